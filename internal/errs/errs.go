@@ -1,0 +1,15 @@
+// Package errs holds the sentinel errors that the root package exports, so that
+// every layer can return them.
+package errs
+
+import "errors"
+
+// The root package documents what each of these means to a user.
+var (
+	ErrTruncated    = errors.New("spindle: message truncated")
+	ErrClosed       = errors.New("spindle: closed")
+	ErrPeerLost     = errors.New("spindle: peer lost")
+	ErrTooLarge     = errors.New("spindle: message too large")
+	ErrWouldBlock   = errors.New("spindle: would block")
+	ErrUnauthorized = errors.New("spindle: unauthorized")
+)

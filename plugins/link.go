@@ -1,0 +1,110 @@
+package plugins
+
+// MaxFrame is the largest payload that Link.Send is given.
+const MaxFrame = 256 << 10
+
+// Header travels with every frame. It means nothing to a link.
+type Header struct {
+	// Op says what the frame is.
+	Op uint32
+	// Arg is its argument.
+	Arg uint64
+}
+
+// Frame is a frame that has arrived.
+type Frame struct {
+	Header
+	// Data is the payload. It may lie in memory that the peer can write, so
+	// the engine copies what it needs to check.
+	Data []byte
+}
+
+// Result is the outcome of Link.Send.
+type Result uint8
+
+const (
+	// Sent means that the frame reaches the peer without another call.
+	Sent Result = iota
+	// Held means that the link has copied the frame and keeps it until Flush,
+	// to coalesce a burst or because the transport took only a part.
+	Held
+	// Full means that the link took nothing.
+	Full
+)
+
+// Link carries frames between two nodes: reliably, in order and without ever
+// blocking.
+//
+// It has a sending half (Send, SendBulk, Flush) and a receiving half (Recv,
+// Disarm). Each half is called by one goroutine at a time, but the two may be
+// called at once. The other methods are called while neither half is in use.
+//
+// Only Recv reports that a link is broken. The sending half of a broken link
+// answers Full or drops what it is given, and sees to it that Recv fails.
+type Link interface {
+	// Start is called once, when both sides have agreed on the link, and
+	// before any other method but Close. The peer may have sent frames
+	// already. A link starts disarmed.
+	Start(Waker)
+
+	// Send takes one frame, whole or not at all. data is at most MaxFrame
+	// bytes and is not kept.
+	Send(h Header, data []byte) Result
+	// SendBulk takes as much of data, which is not empty, as suits it for one
+	// short turn, and returns that count: 0 if it is full. The peer receives
+	// the bytes in frames with header h, cut wherever the link likes. They
+	// may be held until Flush.
+	SendBulk(h Header, data []byte) int
+	// Flush passes on what the link holds, and reports whether nothing is left.
+	Flush() bool
+
+	// Recv returns the next frame, or nil if there is none yet. The frame is
+	// valid until the next call of Recv, Fill, Arm or Trim. An error comes
+	// only after every whole frame that had arrived, and is final.
+	Recv() (*Frame, error)
+
+	// Arm is called before the engine stops polling the link. If it returns
+	// true, the link wakes its Waker once Recv has something to return and,
+	// if room is set, once the Send, SendBulk or Flush that last failed can
+	// make progress. False means that this is so already, and leaves the link
+	// disarmed. Waking without cause is harmless.
+	Arm(room bool) bool
+	// Disarm says that the engine polls again, so wake-ups may be spared.
+	Disarm()
+
+	// Close releases the link; its Waker is not called afterwards. Frames that
+	// were sent and flushed still reach the peer if none are unread here. Then
+	// the peer's Recv fails, at the latest once it has armed and been woken.
+	Close() error
+}
+
+// Waker is how an armed link calls the engine back.
+type Waker interface {
+	// Wake makes the engine poll the link. It never blocks, and may be called
+	// from any goroutine, also from inside a method of any link.
+	Wake()
+	// Watch wakes the link once, when fd is readable or has hung up or, if
+	// write is set, is writable. It replaces the previous Watch, and costs
+	// nothing if that is the same and still waits. A link watches one
+	// descriptor all its life, and calls Watch and Watching only from Arm.
+	Watch(fd int, write bool) error
+	// Watching reports whether the last Watch still waits.
+	Watching() bool
+}
+
+// Filler is implemented by a link that can receive bulk bytes straight into
+// their destination.
+type Filler interface {
+	// Fill belongs to the receiving half. It reads into dst bytes that the
+	// next Recv would have returned under the same header as the last frame,
+	// which came from SendBulk, and returns their count. 0 means that there
+	// are none now, and that Recv is to be asked. Bytes of dst past the count
+	// are left alone.
+	Fill(dst []byte) int
+}
+
+// Trimmer is implemented by a link that can give memory back.
+type Trimmer interface {
+	// Trim is called from time to time while no messages flow.
+	Trim()
+}
