@@ -1,0 +1,52 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+  settings:
+    errcheck:
+      exclude-functions:
+        - (io.Closer).Close
+        - (net.Conn).Close
+        - (net.Listener).Close
+        - (*os.File).Close
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      # Imports point down the layers of docs/architecture.md only.
+      rules:
+        below-the-api:
+          list-mode: lax
+          files: ["**/actors/**", "**/internal/engine/**", "**/matching/**", "**/rendezvous/**", "**/shm/**", "**/plugins/**", "!$test", "!**/cmd/**"]
+          deny:
+            - pkg: github.com/spindle-go/spindle$
+              desc: the root package is above this layer
+        below-control:
+          list-mode: lax
+          files: ["**/internal/engine/**", "**/matching/**", "**/rendezvous/**", "**/shm/**", "**/plugins/**", "!$test"]
+          deny:
+            - pkg: github.com/spindle-go/spindle/actors
+              desc: the control plane is above this layer
+        below-data:
+          list-mode: lax
+          files: ["**/matching/**", "**/rendezvous/**", "**/shm/**", "**/plugins/**", "!$test"]
+          deny:
+            - pkg: github.com/spindle-go/spindle/internal/engine
+              desc: the engine is above this layer
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+formatters:
+  enable:
+    - gofmt
