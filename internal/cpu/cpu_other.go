@@ -1,0 +1,11 @@
+//go:build !amd64 || purego
+
+package cpu
+
+import "unsafe"
+
+// Pause tells the processor that this is a spin loop.
+func Pause() {}
+
+// PrefetchWrite asks for ownership of n cache lines from p on.
+func PrefetchWrite(unsafe.Pointer, int) {}
