@@ -1,0 +1,156 @@
+package spindle
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
+
+	"github.com/spindle-go/spindle/internal/settings"
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// Config configures a node. The zero Config is ready to use: a zero field takes
+// its environment variable, else its default. [Open] rejects a bad value with an
+// error that names the field or the variable, and [Node.Settings] reports what
+// is in force. Sizes are in bytes, and timeouts are at least a millisecond.
+type Config struct {
+	// Name identifies the node in logs, in tools and to its peers: printable
+	// UTF-8, at most 255 bytes. SPINDLE_NAME; by default program@host:pid.
+	Name string
+
+	// Plugins lists the plugins that connections may use, best first.
+	// SPINDLE_PLUGINS; by default all of them, by priority.
+	Plugins []string
+
+	// Poll says how the node waits for messages. SPINDLE_POLL; by default
+	// adaptive.
+	Poll PollMode
+
+	// CPUs pins the poller's thread to these CPUs, on Linux. A caller that
+	// polls for itself stays where it is. SPINDLE_CPUS; by default not pinned.
+	CPUs []int
+
+	// Insecure allows listening beyond this host, where anyone who can reach
+	// the port may connect, and traffic is not encrypted. It has no variable,
+	// so that only the program can make that choice.
+	Insecure bool
+
+	// PeerTimeout is the silence after which a peer is lost; negative means
+	// never. SPINDLE_PEER_TIMEOUT; by default 10 s.
+	PeerTimeout time.Duration
+
+	// CloseTimeout is how long Close waits without payload progress before it
+	// gives up. SPINDLE_CLOSE_TIMEOUT; by default 10 s.
+	CloseTimeout time.Duration
+
+	// HandshakeTimeout is how long a handshake may take.
+	// SPINDLE_HANDSHAKE_TIMEOUT; by default 10 s.
+	HandshakeTimeout time.Duration
+
+	// ConnBudget is the memory for one connection's unmatched messages, at
+	// least 256 KiB. Past it, payloads wait at the sender. SPINDLE_CONN_BUDGET;
+	// by default 16 MiB.
+	ConnBudget int
+
+	// NodeBudget is the memory for the unmatched messages of all connections,
+	// at least 256 KiB. SPINDLE_NODE_BUDGET; by default 1 GiB, or a quarter of
+	// the cgroup's memory limit if that is less.
+	NodeBudget int
+
+	// MaxAlloc is the largest message that is allocated for RecvMessage or a
+	// handler. SPINDLE_MAX_ALLOC; by default 1 GiB.
+	MaxAlloc int
+
+	// ReplyQueue is the memory for the copies that Reply and TrySend make, per
+	// connection and space, at least 4 KiB. SPINDLE_REPLY_QUEUE; by default
+	// 4 MiB.
+	ReplyQueue int
+
+	// MaxConns is the most connections that the node has at once.
+	// SPINDLE_MAX_CONNS; by default 16384.
+	MaxConns int
+
+	// Priorities ranks plugins by name, unless Plugins lists them: the highest
+	// is tried first. SPINDLE_<PLUGIN>_PRIORITY; by default the plugin's own.
+	Priorities map[string]int
+
+	// EagerLimits gives, by plugin name, the largest message that is sent
+	// without announcing it first: 0 to [plugins.MaxFrame].
+	// SPINDLE_<PLUGIN>_EAGER_LIMIT; by default the plugin's own.
+	EagerLimits map[string]int
+
+	// Instances are plugins that this node knows beside the registered ones.
+	// An instance replaces a registered plugin of the same name.
+	Instances []plugins.Plugin
+
+	// LogLevel is the least severe level that the default logger writes: trace,
+	// debug, info, warn, error or off. It does not apply to Logger.
+	// SPINDLE_LOG_LEVEL; by default warn.
+	LogLevel string
+
+	// Logger takes the node's logs. By default they go to standard error.
+	Logger *zerolog.Logger
+
+	// System runs the node's actors, and is not shut down with the node. By
+	// default the node has its own.
+	System *actor.ActorSystem
+
+	// IgnoreEnv makes the node read no SPINDLE_ variable.
+	IgnoreEnv bool
+}
+
+// PollMode says how a node waits for messages.
+type PollMode int
+
+const (
+	// PollDefault takes SPINDLE_POLL, else PollAdaptive.
+	PollDefault PollMode = 0
+	// PollAdaptive spins for as long as that has been paying, some tens of
+	// microseconds at most, and then sleeps.
+	PollAdaptive = PollMode(settings.PollAdaptive)
+	// PollSpin never sleeps: the lowest latency, for the price of a core.
+	PollSpin = PollMode(settings.PollSpin)
+	// PollSleep never spins: the least CPU, for the price of a wake-up.
+	PollSleep = PollMode(settings.PollSleep)
+)
+
+// String returns "default", or the word that SPINDLE_POLL takes for m.
+func (m PollMode) String() string {
+	if m == PollDefault {
+		return "default"
+	}
+	return settings.Poll(m).String()
+}
+
+// resolve returns the settings in force, or an error that is ready for the user.
+func (c Config) resolve() (*settings.Values, error) {
+	var environ []string
+	if !c.IgnoreEnv {
+		environ = os.Environ()
+	}
+	values, err := settings.Resolve(settings.Config{
+		Name:             c.Name,
+		Plugins:          c.Plugins,
+		Poll:             settings.Poll(c.Poll),
+		CPUs:             c.CPUs,
+		PeerTimeout:      c.PeerTimeout,
+		CloseTimeout:     c.CloseTimeout,
+		HandshakeTimeout: c.HandshakeTimeout,
+		ConnBudget:       c.ConnBudget,
+		NodeBudget:       c.NodeBudget,
+		MaxAlloc:         c.MaxAlloc,
+		ReplyQueue:       c.ReplyQueue,
+		MaxConns:         c.MaxConns,
+		LogLevel:         c.LogLevel,
+		Priorities:       c.Priorities,
+		EagerLimits:      c.EagerLimits,
+		Instances:        c.Instances,
+	}, plugins.Registered(), environ)
+	if err != nil {
+		return nil, fmt.Errorf("spindle: %w", err)
+	}
+	return values, nil
+}

@@ -1,0 +1,56 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const prefix = "SPINDLE_"
+
+// environment holds the variables that are, or were meant to be, Spindle's.
+type environment map[string]string
+
+func parseEnvironment(environ []string) environment {
+	env := make(environment)
+	// Backwards, because of two with one name os.Getenv gives the first.
+	for _, pair := range slices.Backward(environ) {
+		name, value, _ := strings.Cut(pair, "=")
+		if strings.HasPrefix(strings.ToUpper(name), prefix) {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// strays warns of each variable that is set and is no setting. It leaves the
+// values out: a misspelt variable may hold a secret.
+func (env environment) strays(entries []Entry) []string {
+	var warnings []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		switch {
+		case strings.TrimSpace(env[name]) == "":
+		case slices.ContainsFunc(entries, func(e Entry) bool { return e.Variable == name }):
+		case strings.EqualFold(name, prefix+"INSECURE"):
+			warnings = append(warnings, name+" is ignored: Insecure has no variable, and is set in code only (Config.Insecure)")
+		default:
+			warnings = append(warnings, fmt.Sprintf("unknown variable %q is ignored: the nearest is %s", name, nearest(name, entries)))
+		}
+	}
+	return warnings
+}
+
+// nearest measures edits against length, or a short name would be nearest to
+// everything that is only half remembered.
+func nearest(name string, entries []Entry) string {
+	typed := strings.TrimPrefix(strings.ToUpper(name), prefix)
+	distance := func(e Entry) float64 {
+		known := strings.TrimPrefix(e.Variable, prefix)
+		return float64(levenshtein.ComputeDistance(typed, known)) / float64(max(len(typed), len(known)))
+	}
+	return slices.MinFunc(entries, func(a, b Entry) int { return cmp.Compare(distance(a), distance(b)) }).Variable
+}

@@ -1,0 +1,116 @@
+// Package settings turns a Config and the environment into a node's settings.
+//
+// One table defines every setting. A value comes from the Config if it is given
+// there, else from its variable, else from its default, and passes the same
+// bounds whichever it was. Resolve shares no memory with its input.
+package settings
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// Poll says what a node does while it has nothing to do.
+type Poll int
+
+// The poll modes. The zero Poll means that none was given.
+const (
+	PollAdaptive Poll = iota + 1
+	PollSpin
+	PollSleep
+)
+
+// String returns the word that SPINDLE_POLL takes for p.
+func (p Poll) String() string { return pollModes.format(p) }
+
+// Config is what a program gave in code. A zero field was not given. The root
+// package's Config documents the fields.
+type Config struct {
+	Name                                                   string
+	Plugins                                                []string
+	Poll                                                   Poll
+	CPUs                                                   []int
+	PeerTimeout, CloseTimeout, HandshakeTimeout            time.Duration
+	ConnBudget, NodeBudget, MaxAlloc, ReplyQueue, MaxConns int
+	LogLevel                                               string
+	Priorities, EagerLimits                                map[string]int
+	Instances                                              []plugins.Plugin
+}
+
+// Values are the settings in force, each within its bounds.
+type Values struct {
+	Name string
+	Poll Poll
+	// CPUs is ascending and without repeats; empty if the poller is not pinned.
+	CPUs []int
+	// PeerTimeout is negative for never.
+	PeerTimeout                                            time.Duration
+	CloseTimeout, HandshakeTimeout                         time.Duration
+	ConnBudget, NodeBudget, MaxAlloc, ReplyQueue, MaxConns int
+	LogLevel                                               zerolog.Level
+	// Plugins holds every known plugin: the allowed ones first, best first.
+	Plugins []Plugin
+	// Warnings are about variables that had no effect, for Open to log.
+	Warnings []string
+
+	allowed []string
+	entries []Entry
+}
+
+// Source says where a value came from.
+type Source string
+
+// The sources, weakest first.
+const (
+	FromDefault     Source = "default"
+	FromEnvironment Source = "environment"
+	FromConfig      Source = "config"
+)
+
+// Entry describes one setting and its value, for tools and documentation.
+type Entry struct {
+	Variable, Field, Help string
+	// Value and Default are written as the variable would take them.
+	Value, Default string
+	// Rule says how the default comes about, if that depends on the host or
+	// on other settings.
+	Rule string
+	// Want says which values are valid.
+	Want   string
+	Source Source
+}
+
+// Entries lists every setting: the node's, then each plugin's.
+func (v *Values) Entries() []Entry { return slices.Clone(v.entries) }
+
+// Resolve works out the settings from c and from environ, which is in the form
+// of os.Environ. The error names every bad value, not just the first.
+func Resolve(c Config, registered []plugins.Plugin, environ []string) (*Values, error) {
+	known, err := knownPlugins(registered, c.Instances)
+	if err != nil {
+		return nil, err
+	}
+	v := &Values{Plugins: known}
+	env := parseEnvironment(environ)
+	problems := []error{
+		checkPluginKeys("Priorities", c.Priorities, known),
+		checkPluginKeys("EagerLimits", c.EagerLimits, known),
+	}
+	for _, row := range table(c, v, memoryLimit(os.DirFS("/"))) {
+		entry, err := row.resolve(env)
+		v.entries = append(v.entries, entry)
+		problems = append(problems, err)
+	}
+	if err := errors.Join(problems...); err != nil {
+		return nil, err
+	}
+	rankPlugins(v.Plugins, v.allowed)
+	v.Warnings = env.strays(v.entries)
+	return v, nil
+}
