@@ -1,0 +1,97 @@
+// Package plugintest is the suite that every plugin must pass:
+//
+//	func TestConformance(t *testing.T) {
+//		plugintest.Run(t, myplugin.Plugin(), plugintest.Options{})
+//	}
+//
+// It plays the handshake and the engine for both ends in one process, and asks
+// of a plugin only what package plugins states. Its random choices are seeded.
+package plugintest
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// Options say how a plugin is to be connected.
+type Options struct {
+	// SameNode gives both ends one Transport and one name.
+	SameNode bool
+	// Network is the kind of the handshake's socket: "tcp" (on 127.0.0.1),
+	// "tcp6" (on ::1) or "unix". If it is empty, Run uses "tcp" and "unix" in
+	// turn, and Pair uses "unix".
+	Network string
+}
+
+var checks = []struct {
+	promise string
+	check   func(*rig)
+}{
+	{"EverySizeArrivesWholeAndInOrder", everySize},
+	{"FramesSurviveManyBufferWraps", manyWraps},
+	{"BulkBytesKeepTheirPlaceAmongFrames", bulkAmongFrames},
+	{"FillTakesOnlyTheBytesOfItsHeader", fillKeepsToItsHeader},
+	{"BothHalvesWorkAtOnce", bothHalves},
+	{"SentNeedsNoFlushAndHeldNeedsOne", sentAndHeld},
+	{"FullHasNoEffect", fullHasNoEffect},
+	{"FrameIsValidUntilTheNextRecv", frameStaysValid},
+	{"TrimLosesNothing", trimLosesNothing},
+	{"FramesAllocateNothing", noAllocations},
+	{"ArmedLinkWakesForAFrame", wakesForFrame},
+	{"ArmNoticesAFrameThatIsAlreadyThere", armSeesWaitingFrame},
+	{"NoWakeUpForAFrameIsLost", raceForFrames},
+	{"NoWakeUpForRoomIsLost", raceForRoom},
+	{"FramesSentBeforeThePeerStartsArrive", sentBeforeStart},
+	{"FlushedFramesOutliveClose", flushedOutlivesClose},
+	{"CloseWakesThePeer", closeWakesPeer},
+	{"CloseWakesAPeerThatWaitsForRoom", closeWakesStalledPeer},
+	{"SendingOnABrokenLinkMakesRecvFail", sendOnBrokenLink},
+	{"WakerIsNotCalledAfterClose", quietAfterClose},
+	{"CloseWithoutStartLeavesTheSocketAlone", closeWithoutStart},
+	{"CloseWithoutStartFailsAStartedPeer", closeFailsStartedPeer},
+	{"HandshakesRunConcurrently", concurrentHandshakes},
+	{"ConnectSurvivesABadPeer", badPeers},
+	{"ConnectReturnsWhenItsContextEnds", connectHonoursContext},
+}
+
+// Run holds p to the contract, with a subtest for each promise. It looks for
+// leaked descriptors and goroutines in the whole process, so no other test may
+// run in parallel with it.
+func Run(t *testing.T, p plugins.Plugin, o Options) {
+	t.Run("InfoIsValidAndConstant", func(t *testing.T) {
+		info := p.Info()
+		require.NoError(t, info.Validate())
+		require.NotEmpty(t, info.Summary)
+		require.NotContains(t, info.Summary, "\n")
+		require.Equal(t, info, p.Info())
+	})
+	networks := []string{"tcp", "unix"}
+	if o.Network != "" {
+		networks = []string{o.Network}
+	}
+	for _, o.Network = range networks {
+		t.Run(o.Network, func(t *testing.T) {
+			for _, c := range checks {
+				t.Run(c.promise, func(t *testing.T) {
+					forbidLeaks(t)
+					c.check(newRig(t, p, o))
+				})
+			}
+		})
+	}
+}
+
+// Pair returns the dialler's and the listener's link of one connection, not yet
+// started. The caller closes both before the test ends, or in a Cleanup that
+// it registers afterwards. The transports and sockets are closed after that.
+func Pair(t testing.TB, p plugins.Plugin, o Options) (a, b plugins.Link) {
+	t.Helper()
+	if o.Network == "" {
+		o.Network = "unix"
+	}
+	sides := newRig(t, p, o).agree()
+	return sides[0].link, sides[1].link
+}
