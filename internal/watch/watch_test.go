@@ -25,15 +25,16 @@ type set interface {
 // goroutine from harvesting.
 type user struct {
 	*testing.T
-	mu    sync.Mutex
-	set   set
-	fired chan int
+	mu     sync.Mutex
+	set    set
+	fired  chan int
+	report func(fd int) // sends to fired
 }
 
 func (u *user) ready() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.set.harvest(func(fd int) { u.fired <- fd })
+	u.set.harvest(u.report)
 }
 
 func (u *user) watch(fd int, write bool) {
@@ -88,6 +89,7 @@ func eachSet(t *testing.T, body func(*user)) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := &user{T: t, fired: make(chan int, 1024)}
+			u.report = func(fd int) { u.fired <- fd }
 			var err error
 			u.set, err = open(u.ready)
 			require.NoError(t, err)
