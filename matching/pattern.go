@@ -5,7 +5,7 @@ import "math/bits"
 // Source identifies a connection.
 type Source uint32
 
-// AnySource, in a pattern, matches every connection. No message comes from it.
+// AnySource makes a pattern match every connection. No message comes from it.
 const AnySource Source = 0
 
 // Pattern says which messages a receive or a probe wants.

@@ -62,8 +62,8 @@ func (p *Posted[T]) Stamp(r *Receive[T], want Pattern) {
 // Find returns the earliest receive that matches, whether it names src or
 // AnySource, or nil. It stays queued.
 func (p *Posted[T]) Find(src Source, tag uint64) *Receive[T] {
-	for e, n := p.q.head, 0; e != nil; e, n = e.next, n+1 {
-		if n == shallow {
+	for e, n := p.q.head, p.q.reach(); e != nil; e, n = e.next, n-1 {
+		if n == 0 {
 			return (*Receive[T])(p.findDeep(src, tag))
 		}
 		if e.pattern().Matches(src, tag) {

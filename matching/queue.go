@@ -2,8 +2,13 @@ package matching
 
 import "math"
 
-// shallow is how many entries a search looks at before it turns to the index.
-const shallow = 8
+const (
+	// shallow is the length up to which a walk is as cheap as the index.
+	shallow = 16
+	// glance is how many entries of a longer queue a search looks at first, so
+	// that one that is matched in order needs no index either.
+	glance = 1
+)
 
 // The values of place.slot that are not slots of an index.
 const (
@@ -42,6 +47,14 @@ type queue[T any] struct {
 	index  *index[T]
 	spares spares[T]
 	steps  uint64 // entries and classes passed beyond the shallow search, for the tests of cost
+}
+
+// reach is how many entries a search looks at before it turns to the index.
+func (q *queue[T]) reach() int {
+	if q.len > shallow {
+		return glance
+	}
+	return shallow
 }
 
 // stamp gives e the next place in the order.

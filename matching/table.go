@@ -122,7 +122,11 @@ func (t *table) insert(slot uint32, k key, before uint32) {
 func (t *table) remove(slot uint32) {
 	n := &t.nodes[slot]
 	if n.chain != follower {
-		link := t.seek(n.bucket, n.key)
+		link := &t.buckets[n.bucket]
+		for *link != slot {
+			link = &t.nodes[*link].chain
+			t.steps++
+		}
 		if n.next == slot {
 			*link = n.chain
 			return

@@ -46,8 +46,8 @@ func (u *Unexpected[T]) Add(m *Message[T], src Source, tag uint64) {
 
 // Find returns the earliest message that matches p, or nil. It stays queued.
 func (u *Unexpected[T]) Find(p Pattern) *Message[T] {
-	for e, n := u.q.head, 0; e != nil; e, n = e.next, n+1 {
-		if n == shallow {
+	for e, n := u.q.head, u.q.reach(); e != nil; e, n = e.next, n-1 {
+		if n == 0 {
 			return (*Message[T])(u.findDeep(p))
 		}
 		if p.Matches(e.source, e.tag) {
