@@ -101,10 +101,12 @@ func (l *link) read(missing int) bool {
 		in.buf.resize(0)
 	}
 	in.buf.reserve(missing)
-	space := in.buf.space()
+	ahead := mediumBytes
 	if in.lean {
-		space = space[:min(len(space), missing+tailBytes)]
+		ahead = tailBytes
 	}
+	space := in.buf.space()
+	space = space[:min(len(space), missing+ahead)]
 	sendErrno := l.sendErrno.Load()
 	n, errno := recv(l.fd, space)
 	n = l.received(n, errno, unix.Errno(sendErrno))
