@@ -28,6 +28,7 @@ type pollSet struct {
 	waiting []unix.PollFd
 	index   map[int]int // descriptor to its place in waiting
 	kicked  bool        // the pipe holds a byte
+	token   [1]byte     // that byte, here so that it is not allocated
 	closed  bool
 }
 
@@ -73,8 +74,7 @@ func (s *pollSet) snapshot(fds []unix.PollFd) []unix.PollFd {
 		return nil
 	}
 	if s.kicked {
-		var b [1]byte
-		_, _ = unix.Read(s.pipe[0], b[:])
+		_, _ = unix.Read(s.pipe[0], s.token[:])
 		s.kicked = false
 	}
 	fds = append(fds, unix.PollFd{Fd: int32(s.pipe[0]), Events: unix.POLLIN})
@@ -84,7 +84,7 @@ func (s *pollSet) snapshot(fds []unix.PollFd) []unix.PollFd {
 // kick needs mu. The pipe holds one byte at most, so neither end ever blocks.
 func (s *pollSet) kick() {
 	if !s.kicked && !s.closed {
-		_, err := unix.Write(s.pipe[1], []byte{0})
+		_, err := unix.Write(s.pipe[1], s.token[:])
 		s.kicked = err == nil
 	}
 }
@@ -136,7 +136,8 @@ func (s *pollSet) remove(fd int) bool {
 
 func (s *pollSet) harvest(fired func(fd int)) {
 	s.mu.Lock()
-	fds := append(s.polled[:0], s.waiting...)
+	s.polled = append(s.polled[:0], s.waiting...)
+	fds := s.polled
 	s.mu.Unlock()
 	if len(fds) == 0 {
 		return
