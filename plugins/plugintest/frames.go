@@ -50,11 +50,9 @@ func bulkAmongFrames(r *rig) {
 	})
 }
 
+// A link that is not a Filler must keep the same headers apart through Recv.
 func fillKeepsToItsHeader(r *rig) {
 	from, to := r.started()
-	if _, ok := to.link.(plugins.Filler); !ok {
-		r.Skip("the link is not a Filler")
-	}
 	a := newAuthor(4)
 	script := append(a.mixed(200), a.bulk(maxBulk))
 	// Neighbours that differ in only one field of the header.
@@ -165,12 +163,11 @@ func (p *peeker) step() (ok bool, err error) {
 
 func trimLosesNothing(r *rig) {
 	from, to := r.started()
-	if _, ok := to.link.(plugins.Trimmer); !ok {
-		r.Skip("the link is not a Trimmer")
-	}
 	trim := func(ends ...*end) {
 		for _, e := range ends {
-			e.link.(plugins.Trimmer).Trim()
+			if trimmer, ok := e.link.(plugins.Trimmer); ok {
+				trimmer.Trim()
+			}
 		}
 	}
 	a := newAuthor(8)

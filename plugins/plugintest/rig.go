@@ -17,18 +17,20 @@ import (
 	"github.com/spindle-go/spindle/plugins"
 )
 
+// patience is how long something that must happen is waited for.
+const patience = 20 * time.Second
+
 // rig is two nodes that have opened the plugin: the dialler, then the listener.
 type rig struct {
 	testing.TB
-	// patience is how long something that must happen is waited for.
-	patience   time.Duration
+	patience   time.Duration // with a link
 	transports [2]plugins.Transport
 	names      [2]string
 	listener   net.Listener
 }
 
 func newRig(t testing.TB, p plugins.Plugin, o Options) *rig {
-	r := &rig{TB: t, patience: 20 * time.Second, names: [2]string{"dialler", "listener"}}
+	r := &rig{TB: t, patience: patience, names: [2]string{"dialler", "listener"}}
 	r.transports[0] = r.open(p)
 	if o.SameNode {
 		r.transports[1], r.names[1] = r.transports[0], r.names[0]
@@ -126,14 +128,14 @@ func (r *rig) connectAll(ctx context.Context, sides ...*side) {
 	}()
 	select {
 	case <-done:
-	case <-time.After(2 * r.patience):
+	case <-time.After(2 * patience):
 		r.Fatal("Connect has not returned, long after its context ended")
 	}
 }
 
 // mustConnect is connectAll for sides that have no reason to decline.
 func (r *rig) mustConnect(sides ...*side) {
-	ctx, cancel := context.WithTimeout(context.Background(), r.patience)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	r.connectAll(ctx, sides...)
 	for _, s := range sides {
