@@ -215,7 +215,7 @@ func TestDuplicateIsNotInheritedAndNeedsAStreamSocket(t *testing.T) {
 
 	datagrams, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	require.NoError(t, err)
-	defer datagrams.Close()
+	defer func() { assert.NoError(t, datagrams.Close()) }()
 	_, err = duplicate(datagrams)
 	require.ErrorContains(t, err, "not a stream socket")
 }
