@@ -8,10 +8,12 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// A default only: the command line is parsed later, and -rapid.seed=0 picks
-	// a seed at random.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
+	// Defaults only: the command line is parsed later, and -rapid.seed=0 picks
+	// a seed at random. A check is thousands of operations, slow under -race.
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "30"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
 	}
 	goleak.VerifyTestMain(m)
 }
