@@ -1,0 +1,28 @@
+package actors
+
+import (
+	"errors"
+
+	"github.com/spindle-go/spindle/internal/errs"
+)
+
+var (
+	errNodeClosed     = reworded{"the node is closed", errs.ErrClosed}
+	errListenerClosed = reworded{"the listener is closed", errs.ErrClosed}
+	errAborted        = reworded{"the connection was aborted", errs.ErrClosed}
+	errInsecure       = reworded{
+		"other hosts could connect unchecked: listen on loopback or a Unix socket, or set Config.Insecure",
+		errs.ErrUnauthorized,
+	}
+	errNoName  = reworded{"no peer has the empty name", errs.ErrUnauthorized}
+	errEvicted = errors.New("dropped to make room for newer handshakes")
+)
+
+// reworded is a sentinel in words that fit inside a longer message.
+type reworded struct {
+	text     string
+	sentinel error
+}
+
+func (r reworded) Error() string { return r.text }
+func (r reworded) Unwrap() error { return r.sentinel }

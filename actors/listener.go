@@ -1,0 +1,158 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
+
+	"github.com/spindle-go/spindle/internal/address"
+	"github.com/spindle-go/spindle/internal/errs"
+	"github.com/spindle-go/spindle/internal/handshake"
+)
+
+const (
+	minAcceptPause = 5 * time.Millisecond
+	maxAcceptPause = 500 * time.Millisecond
+
+	// A listener logs at most warningBurst warnings in each warningPeriod.
+	warningBurst  = 3
+	warningPeriod = 10 * time.Second
+)
+
+// Listener is the handle on a listener's actor.
+type Listener struct {
+	mailbox  mailbox
+	addr     string
+	warnings zerolog.Logger
+	pending  pending
+	backlog  backlog
+
+	// The actor writes closeErr, then closes closed.
+	closeErr error
+	closed   chan struct{}
+}
+
+// Listen accepts connections at addr from now on.
+func (n *Node) Listen(addr string) (*Listener, error) {
+	target, err := address.Parse(addr)
+	if err != nil {
+		return nil, fmt.Errorf("spindle: listen: %w", err)
+	}
+	fail := func(err error) (*Listener, error) { return nil, fmt.Errorf("spindle: listen %s: %w", addr, err) }
+	if n.life.Err() != nil {
+		return fail(errNodeClosed)
+	}
+	sock, err := target.Listen(n.opts.Insecure)
+	if errors.Is(err, address.ErrNotLocal) {
+		err = errInsecure
+	}
+	if err != nil {
+		return fail(err)
+	}
+	l := &Listener{addr: address.Format(sock.Addr()), closed: make(chan struct{})}
+	l.pending.left = make(chan struct{}, 1)
+	l.warnings = n.log.With().Str("listener", l.addr).Logger().
+		Sample(&zerolog.BurstSampler{Burst: warningBurst, Period: warningPeriod})
+	a := &listenerActor{node: n, listener: l, sock: sock}
+	a.life, a.endLife = context.WithCancelCause(n.life)
+	if !n.spawn(l, a) {
+		sock.Close()
+		return fail(errNodeClosed)
+	}
+	return l, nil
+}
+
+func (l *Listener) box() *mailbox { return &l.mailbox }
+func (l *Listener) name() string  { return "listener" }
+
+// Addr is what a peer dials.
+func (l *Listener) Addr() string { return l.addr }
+
+// Accept returns the oldest connection not yet accepted that is open or has
+// unread messages.
+func (l *Listener) Accept(ctx context.Context) (*Conn, error) {
+	c, err := l.backlog.take(ctx)
+	if errors.Is(err, errListenerClosed) {
+		err = fmt.Errorf("spindle: accept %s: %w", l.addr, err)
+	}
+	return c, err
+}
+
+// Close gives up the address and ends unfinished handshakes.
+func (l *Listener) Close() error {
+	l.mailbox.stop()
+	<-l.closed
+	return l.closeErr
+}
+
+func (l *Listener) logFailure(from net.Addr, err error) {
+	if !errors.Is(err, handshake.ErrProbe) && !errors.Is(err, errs.ErrClosed) {
+		l.warnings.Warn().Err(err).Str("from", address.Format(from)).Msg("handshake failed")
+	}
+}
+
+// listenerActor owns a listening socket. The connections that come to it are
+// the node actor's children, so they outlive it.
+type listenerActor struct {
+	node     *Node
+	listener *Listener
+	sock     net.Listener
+	acceptor sync.WaitGroup
+
+	// life is the context of its handshakes.
+	life    context.Context
+	endLife context.CancelCauseFunc
+}
+
+func (a *listenerActor) Receive(ctx actor.Context) {
+	l := a.listener
+	switch ctx.Message().(type) {
+	case *actor.Started:
+		a.acceptor.Go(a.acceptAll)
+	case *actor.Stopping:
+		defer close(l.closed)
+		a.endLife(errListenerClosed)
+		if err := a.sock.Close(); err != nil {
+			l.closeErr = fmt.Errorf("spindle: close listener %s: %w", l.addr, err)
+		}
+		l.backlog.close()
+		a.acceptor.Wait()
+	}
+}
+
+// acceptAll outlasts every error, since running out of descriptors or memory
+// passes.
+func (a *listenerActor) acceptAll() {
+	for pause := time.Duration(0); a.life.Err() == nil; {
+		sock, err := a.sock.Accept()
+		if err == nil {
+			pause = 0
+			a.welcome(sock)
+			continue
+		}
+		if a.life.Err() != nil {
+			return
+		}
+		pause = min(max(2*pause, minAcceptPause), maxAcceptPause)
+		a.listener.warnings.Warn().Err(err).Stringer("pause", pause).Msg("cannot accept a connection")
+		select {
+		case <-a.life.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (a *listenerActor) welcome(sock net.Conn) {
+	l := a.listener
+	c := newConnActor(a.life, a.node, &accepting{listener: l, sock: sock})
+	c.sock = sock
+	if !l.pending.add(a.life, c) || !a.node.spawn(c.conn, c) {
+		sock.Close()
+	}
+}

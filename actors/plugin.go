@@ -1,0 +1,132 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/spindle-go/spindle/internal/handshake"
+	"github.com/spindle-go/spindle/internal/settings"
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// plugin is the actor that owns one transport. One that is not allowed is never
+// opened, and has no actor.
+type plugin struct {
+	node     *Node
+	settings settings.Plugin
+	mailbox  mailbox
+
+	// The transport is opened once, by the actor or earlier by PluginErr, which
+	// writes these two and then closes opened.
+	once      sync.Once
+	transport plugins.Transport
+	err       error
+	opened    chan struct{}
+}
+
+// PluginErr says why the plugin Settings.Plugins[i] cannot be used on this host.
+// It opens the plugin if that is allowed, and spawns nothing.
+func (n *Node) PluginErr(i int) error {
+	p := n.plugins[i]
+	if !p.settings.Allowed {
+		return nil
+	}
+	p.open()
+	return p.err
+}
+
+// Receive may block, since only handshakes wait for it, and they can give up.
+func (p *plugin) Receive(ctx actor.Context) {
+	switch ctx.Message().(type) {
+	case *actor.Started:
+		p.open()
+	case *actor.Stopping:
+		<-p.node.linksClosed
+		p.close()
+	}
+}
+
+func (p *plugin) guard(f func() error) error {
+	return guard(p.node.log, "plugin "+p.settings.Name, f)
+}
+
+func (p *plugin) open() {
+	p.once.Do(func() {
+		defer close(p.opened)
+		p.err = p.guard(func() (err error) {
+			log := p.node.log.With().Str("plugin", p.settings.Name).Logger()
+			if p.transport, err = p.settings.Open(plugins.Env{Logger: log}); err == nil && p.transport == nil {
+				err = errors.New("its Open returned neither a transport nor an error")
+			}
+			return err
+		})
+	})
+}
+
+func (p *plugin) close() {
+	p.once.Do(func() {
+		p.err = errNodeClosed
+		close(p.opened)
+	})
+	if p.err != nil {
+		return
+	}
+	if err := p.guard(p.transport.Close); err != nil {
+		p.node.log.Warn().Err(err).Str("plugin", p.settings.Name).Msg("cannot close a plugin")
+	}
+}
+
+func (p *plugin) connect(ctx context.Context, s plugins.Session) (link plugins.Link, err error) {
+	err = p.guard(func() (err error) {
+		if link, err = p.transport.Connect(ctx, s); err == nil && link == nil {
+			err = errors.New("its Connect returned neither a link nor an error")
+		}
+		return err
+	})
+	return link, err
+}
+
+// offers waits until the allowed plugins are open, and lists all, best first.
+func (n *Node) offers(ctx context.Context) ([]handshake.Plugin, error) {
+	var offers []handshake.Plugin
+	for _, p := range ranked(n.plugins) {
+		offer := handshake.Offer{Name: p.settings.Name, Barred: !p.settings.Allowed}
+		if p.settings.Allowed {
+			select {
+			case <-p.opened:
+			case <-ctx.Done():
+				return nil, context.Cause(ctx)
+			}
+			if p.err != nil {
+				if offer.Unusable = p.err.Error(); offer.Unusable == "" {
+					offer.Unusable = "no reason given"
+				}
+			}
+		}
+		offers = append(offers, handshake.Plugin{Offer: offer, Connect: p.connect})
+	}
+	return offers, nil
+}
+
+// ranked keeps the order of the allowed plugins, and moves each other one up to
+// where its priority would have put it, so that it shows as passed over.
+func ranked(all []*plugin) []*plugin {
+	var list []*plugin
+	for _, p := range all {
+		at := slices.IndexFunc(list, func(q *plugin) bool { return q.settings.Priority < p.settings.Priority })
+		if p.settings.Allowed || at < 0 {
+			at = len(list)
+		}
+		list = slices.Insert(list, at, p)
+	}
+	return list
+}
+
+func (n *Node) eagerLimit(name string) int {
+	i := slices.IndexFunc(n.plugins, func(p *plugin) bool { return p.settings.Name == name })
+	return n.plugins[i].settings.EagerLimit
+}

@@ -1,0 +1,142 @@
+package spindle
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
+
+	"github.com/spindle-go/spindle/actors"
+	"github.com/spindle-go/spindle/internal/engine"
+	"github.com/spindle-go/spindle/internal/settings"
+
+	// These three need no cgo, daemon or privilege, so every program has them.
+	_ "github.com/spindle-go/spindle/plugins/self"
+	_ "github.com/spindle-go/spindle/plugins/tcp"
+	_ "github.com/spindle-go/spindle/shm"
+)
+
+// Node is one endpoint: it listens, dials, and receives from all of its
+// connections. A program usually has one. Its methods are safe from many
+// goroutines.
+type Node struct {
+	settings *settings.Values
+	control  *actors.Node
+	engine   *engine.Engine
+	space    *engine.Space
+}
+
+var enginePoll = map[settings.Poll]engine.PollMode{
+	settings.PollAdaptive: engine.PollAdaptive,
+	settings.PollSpin:     engine.PollSpin,
+	settings.PollSleep:    engine.PollSleep,
+}
+
+// Open makes a node, which the caller closes.
+func Open(config Config) (*Node, error) {
+	values, err := config.resolve()
+	if err != nil {
+		return nil, err
+	}
+	log := newLogger(config.Logger, values)
+	for _, warning := range values.Warnings {
+		log.Warn().Msg(warning)
+	}
+	data, err := engine.New(engine.Options{
+		Poll:       enginePoll[values.Poll],
+		CPUs:       values.CPUs,
+		ConnBudget: values.ConnBudget,
+		NodeBudget: values.NodeBudget,
+		MaxAlloc:   values.MaxAlloc,
+		ReplyQueue: values.ReplyQueue,
+		Logger:     log,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("spindle: open: %w", err)
+	}
+	n := &Node{settings: values, engine: data, space: data.Space("")}
+	n.control = actors.NewNode(actors.Options{
+		Settings: values,
+		Engine:   data,
+		Logger:   log,
+		Insecure: config.Insecure,
+		System:   config.System,
+		Publish:  n.publish,
+	})
+	return n, nil
+}
+
+func newLogger(given *zerolog.Logger, values *settings.Values) zerolog.Logger {
+	if given != nil {
+		return given.With().Str("node", values.Name).Logger()
+	}
+	out := zerolog.ConsoleWriter{Out: os.Stderr, NoColor: true, TimeFormat: time.DateTime}
+	return zerolog.New(out).Level(values.LogLevel).With().Timestamp().Str("node", values.Name).Logger()
+}
+
+// Name is what the node calls itself in logs and to its peers.
+func (n *Node) Name() string { return n.settings.Name }
+
+// System is the actor system that runs the node's actors: Config.System, or
+// else the node's own.
+func (n *Node) System() *actor.ActorSystem { return n.control.System() }
+
+// Settings lists every setting, with the value in force and where it came from.
+func (n *Node) Settings() []Setting { return listSettings(n.settings) }
+
+// PluginStatus describes a plugin as one node has it.
+type PluginStatus struct {
+	Name, Summary string
+	// Priority and EagerLimit are the values in force.
+	Priority, EagerLimit int
+	// Allowed says that Config.Plugins lets connections use it.
+	Allowed bool
+	// Err says why it cannot be used on this host. A plugin that is not allowed
+	// is never opened, so its Err is nil.
+	Err error
+}
+
+// Plugins lists every known plugin, best first, those not allowed last.
+func (n *Node) Plugins() []PluginStatus {
+	list := make([]PluginStatus, len(n.settings.Plugins))
+	for i, p := range n.settings.Plugins {
+		list[i] = PluginStatus{
+			Name: p.Name, Summary: p.Summary, Priority: p.Priority, EagerLimit: p.EagerLimit,
+			Allowed: p.Allowed, Err: n.control.PluginErr(i),
+		}
+	}
+	return list
+}
+
+// Dial connects to the node that listens at addr: host:port, unix:/path or
+// unix:@name. The address only says where to meet; the connection gets the best
+// plugin that both sides can use. Dial gives up when ctx ends, and after
+// Config.HandshakeTimeout. Once it has returned, ctx has no hold on the
+// connection.
+func (n *Node) Dial(ctx context.Context, addr string) (*Conn, error) {
+	return wrapConn(n.control.Dial(ctx, addr))
+}
+
+// DialPeer is Dial, but fails with ErrUnauthorized unless the peer has the given
+// name; neither side then sees a connection. A name is only the peer's own
+// claim: this guards against a wrong address, not against an impostor.
+func (n *Node) DialPeer(ctx context.Context, addr, name string) (*Conn, error) {
+	return wrapConn(n.control.DialPeer(ctx, addr, name))
+}
+
+// Close closes the listeners, then all connections at once, as Conn.Close does,
+// and leaves no goroutine, descriptor or mapping. Pending and later calls fail
+// with ErrClosed. Every event has been published when it returns.
+//
+// It returns the joined errors of the connections that were still live and
+// could not be closed in order, and does so again on later calls. It waits at
+// most Config.CloseTimeout for a handler or subscriber to return, and then
+// reports that; so those should close the node from another goroutine.
+func (n *Node) Close() error { return n.Shutdown(context.Background()) }
+
+// Shutdown is Close, but when ctx ends it aborts the connections that are left
+// and returns ctx's error. Releasing them may take it up to half a second more.
+func (n *Node) Shutdown(ctx context.Context) error { return n.control.Shutdown(ctx) }
