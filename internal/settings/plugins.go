@@ -86,7 +86,7 @@ func checkPluginKeys(field string, m map[string]int, known []Plugin) error {
 	names := pluginNames(known)
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		if !slices.Contains(names, key) {
-			return fmt.Errorf("Config.%s: unknown plugin %q: want one of %s", field, key, strings.Join(names, ", "))
+			return fmt.Errorf("%s: unknown plugin %q: want one of %s", field, key, strings.Join(names, ", "))
 		}
 	}
 	return nil

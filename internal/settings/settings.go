@@ -99,8 +99,8 @@ func Resolve(c Config, registered []plugins.Plugin, environ []string) (*Values, 
 	v := &Values{Plugins: known}
 	env := parseEnvironment(environ)
 	problems := []error{
-		checkPluginKeys("Priorities", c.Priorities, known),
-		checkPluginKeys("EagerLimits", c.EagerLimits, known),
+		checkPluginKeys("Config.Priorities", c.Priorities, known),
+		checkPluginKeys("Config.EagerLimits", c.EagerLimits, known),
 	}
 	for _, row := range table(c, v, memoryLimit(os.DirFS("/"))) {
 		entry, err := row.resolve(env)

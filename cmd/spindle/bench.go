@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/cmd/spindle/internal/affinity"
+	"github.com/spindle-go/spindle/cmd/spindle/internal/bench"
+	"github.com/spindle-go/spindle/internal/size"
+)
+
+type benchOptions struct {
+	endpoint
+	tests    []bench.Test
+	sizes    []int // empty for each test's own
+	duration time.Duration
+	cpus     []int // this process's, then its peer's
+	asJSON   bool
+}
+
+func benchCommand() *cobra.Command {
+	var (
+		o     benchOptions
+		sizes []string
+	)
+	cmd := &cobra.Command{
+		Use:   "bench [latency|rate|bandwidth]...",
+		Short: "Measure latency, message rate and bandwidth",
+		Long: `Bench measures latency, message rate and bandwidth: all three unless some are
+named. It starts a peer process and measures shm and tcp. Between two hosts, run
+--listen on one and --dial on the other, which measures the plugin they agree on.
+
+Latency is half of a round trip. Rate and bandwidth stream one way, and stop the
+clock when the peer confirms the last message. Every payload is checked.`,
+		Example: `  spindle bench
+  spindle bench latency --plugin shm --size 8,1KiB --cpus 0,1 --json
+  spindle bench --listen 0.0.0.0:7000 --insecure   # on host1
+  spindle bench --dial host1:7000                  # on host2`,
+		ValidArgs: words(bench.Tests()),
+		PreRunE:   func(cmd *cobra.Command, tests []string) error { return o.parse(cmd, tests, sizes) },
+		RunE: failing(func(cmd *cobra.Command) error {
+			if len(o.cpus) > 0 {
+				if err := affinity.Restart(o.cpus[0]); err != nil {
+					return err
+				}
+			}
+			if o.listen != "" {
+				return interruptible(cmd.Context(), o.serve)
+			}
+			return interruptible(cmd.Context(), o.run)
+		}),
+	}
+	o.addFlags(cmd, "measure these `PLUGINS`, one after another")
+	flags := cmd.Flags()
+	flags.StringSliceVar(&sizes, "size", nil, "payload `SIZES` from 0 to "+size.Format(bench.MaxSize)+", such as 8,64KiB,1M")
+	flags.DurationVar(&o.duration, "duration", 300*time.Millisecond, "the `TIME` that each measurement runs for")
+	flags.IntSliceVar(&o.cpus, "cpus", nil, "pin this process and its peer to CPUs `A,B`; only A with --listen or --dial (Linux)")
+	flags.BoolVar(&o.asJSON, "json", false, "print one JSON object per measurement")
+	complete(cmd, "size")
+	complete(cmd, "duration")
+	complete(cmd, "cpus")
+	return cmd
+}
+
+func (o *benchOptions) parse(cmd *cobra.Command, tests, sizes []string) error {
+	if err := errors.Join(o.check(cmd), rejectEmpty(cmd, "size"), o.checkCPUs()); err != nil {
+		return err
+	}
+	var err error
+	if o.tests, err = choose("test", tests, bench.Tests()); err != nil {
+		return err
+	}
+	if len(o.tests) == 0 {
+		o.tests = bench.Tests()
+	}
+	for _, text := range sizes {
+		n, err := size.Parse(text)
+		if err != nil {
+			return fmt.Errorf("--size %q: %w", text, err)
+		}
+		if n > bench.MaxSize {
+			return fmt.Errorf("--size %q: want at most %s", text, size.Format(bench.MaxSize))
+		}
+		o.sizes = append(o.sizes, n)
+	}
+	switch {
+	case o.duration <= 0:
+		return fmt.Errorf("--duration %v: want more than 0, such as 500ms", o.duration)
+	case !o.ownPeer() && slices.Contains(o.plugins, inProcess):
+		return errors.New("--plugin self runs in one process: leave out --listen and --dial")
+	}
+	return nil
+}
+
+func (o *benchOptions) ownPeer() bool { return o.listen == "" && o.dial == "" }
+
+func (o *benchOptions) checkCPUs() error {
+	switch {
+	case len(o.cpus) == 0:
+	case slices.Min(o.cpus) < 0 || slices.Max(o.cpus) > affinity.MaxCPU:
+		return fmt.Errorf("--cpus: want CPUs from 0 to %d", affinity.MaxCPU)
+	case o.ownPeer() && len(o.cpus) != 2:
+		return errors.New("--cpus: want two, for this process and its peer, such as 0,1")
+	case !o.ownPeer() && len(o.cpus) != 1:
+		return errors.New("--cpus: want one with --listen or --dial")
+	}
+	return nil
+}
+
+// serve is the --listen side. The dialler chooses what is measured.
+func (o *benchOptions) serve(ctx context.Context) error {
+	return withNode(ctx, o.config(), func(node *spindle.Node) error {
+		listener, err := listen(node, o.listen)
+		if err != nil {
+			return err
+		}
+		return bench.Serve(ctx, listener, func(peer string, err error) {
+			fmt.Fprintf(os.Stderr, "dialler %q: %s\n", peer, printable(err.Error()))
+		})
+	})
+}

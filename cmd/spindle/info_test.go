@@ -1,0 +1,28 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestInfoShowsPluginsAndSettingsWithTheirSources(t *testing.T) {
+	stdout, stderr := run(t, 0, "SPINDLE_PLUGINS=tcp SPINDLE_CONN_BUDGET=1m SPINDLE_POL=spin info")
+	assert.Regexp(t, `(?m)^tcp .* usable `, stdout)
+	assert.Regexp(t, `(?m)^shm .* unusable: not listed in SPINDLE_PLUGINS`, stdout)
+	assert.Regexp(t, `(?m)^SPINDLE_CONN_BUDGET +1MiB +environment `, stdout)
+	assert.Regexp(t, `(?m)^SPINDLE_POLL +adaptive +default `, stdout)
+	assert.Regexp(t, `SPINDLE_POL\b.*SPINDLE_POLL`, stderr)
+}
+
+func TestInfoPrintsOneObjectPerLine(t *testing.T) {
+	stdout, stderr := run(t, 0, "SPINDLE_PLUGINS=tcp info --json")
+	assert.Empty(t, stderr)
+	byName := make(map[any]map[string]any)
+	for _, object := range objects(t, stdout) {
+		byName[object["name"]], byName[object["variable"]] = object, object
+	}
+	assert.Subset(t, byName["tcp"], map[string]any{"kind": "plugin", "usable": true})
+	assert.Subset(t, byName["shm"], map[string]any{"usable": false, "reason": "not listed in SPINDLE_PLUGINS"})
+	assert.Subset(t, byName["SPINDLE_PLUGINS"], map[string]any{"kind": "setting", "field": "Plugins", "value": "tcp", "source": "environment"})
+}

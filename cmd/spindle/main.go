@@ -1,0 +1,104 @@
+// Spindle measures, uses and inspects Spindle connections from a shell.
+//
+// Results go to standard output and progress to standard error. The exit status
+// is 0 for success, 1 for a failure and 2 for a usage error.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	cmd, err := rootCommand().ExecuteC()
+	if err == nil {
+		return
+	}
+	message := strings.TrimPrefix(strings.TrimSpace(err.Error()), "spindle: ")
+	fmt.Fprintf(os.Stderr, "%s: %s\n", cmd.CommandPath(), printable(message))
+	if _, ok := errors.AsType[failure](err); ok {
+		os.Exit(exitFailure)
+	}
+	fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+	os.Exit(exitUsage)
+}
+
+// failure is an error met after the command line was accepted. Any other error,
+// cobra's own included, is a usage error.
+type failure struct{ error }
+
+// failing makes the RunE of a command whose PreRunE has checked its usage.
+func failing(run func(*cobra.Command) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		if err := run(cmd); err != nil {
+			return failure{err}
+		}
+		return nil
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "spindle",
+		Short: "Tagged messages over shared memory and TCP",
+		Long: `Spindle sends tagged messages between processes, over shared memory and TCP.
+
+Results go to stdout and progress to stderr. The exit status is 0 for success,
+1 for a failure and 2 for a usage error. SPINDLE_ variables apply to every
+command; 'spindle info' lists them.`,
+		Example: `  spindle bench
+  spindle info
+  spindle pipe --listen unix:/tmp/pipe.sock > copy.tar`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
+	}
+	root.AddCommand(benchCommand(), peerCommand(), pipeCommand(), infoCommand())
+	tightenBuiltins(root)
+	return root
+}
+
+// tightenBuiltins makes an unknown help topic or shell a usage error, where
+// cobra would print some help and succeed.
+func tightenBuiltins(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		case "completion":
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
+}
+
+// printable escapes whatever a terminal would act on, except line breaks and tabs.
+func printable(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) || r == '\n' || r == '\t' {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
