@@ -1,0 +1,25 @@
+package spindle
+
+import "github.com/spindle-go/spindle/internal/errs"
+
+// Calls return these wrapped, with the peer and the cause: test with errors.Is.
+// A receive on a connection that the peer has closed returns io.EOF.
+var (
+	// ErrTruncated means that the buffer was too short and holds a prefix. The
+	// message is consumed, and the connection goes on.
+	ErrTruncated = errs.ErrTruncated
+	// ErrClosed means that the connection, listener or node was closed here, or
+	// that a send was refused because the peer has closed.
+	ErrClosed = errs.ErrClosed
+	// ErrPeerLost means that the peer died, aborted, went silent or broke the
+	// protocol.
+	ErrPeerLost = errs.ErrPeerLost
+	// ErrTooLarge means that a message is above MaxMessage or Config.MaxAlloc.
+	ErrTooLarge = errs.ErrTooLarge
+	// ErrWouldBlock means that a call which never waits would have had to, and
+	// had no effect.
+	ErrWouldBlock = errs.ErrWouldBlock
+	// ErrUnauthorized means that one side would not admit the other, or that a
+	// listener would be open to strangers.
+	ErrUnauthorized = errs.ErrUnauthorized
+)

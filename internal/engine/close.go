@@ -1,0 +1,284 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spindle-go/spindle/internal/errs"
+	"github.com/spindle-go/spindle/internal/wire"
+	"github.com/spindle-go/spindle/rendezvous"
+)
+
+// closure is how far a connection has come towards its end.
+//
+// The side that closes sends Closing at once, and Fin behind the last message
+// that it had accepted. The other side stops sending and answers with its own
+// Fin. Each acknowledges the other's, and sends nothing after the later of its
+// Fin and its FinAck. So each has read to the end when it lets go of the link.
+type closure struct {
+	closing, peerClosing bool
+	finSent, ackSent     bool // queued, at least
+	finSeen, ackSeen     bool
+	ended, drained       bool
+
+	sendErr error // why sends fail
+	recvErr error // why a receive fails that finds nothing
+	reason  error // the first cause
+	result  error // of Close
+	dropped int   // accepted messages that never left
+}
+
+// BeginClose starts an orderly close, and discards unread messages.
+func (c *Conn) BeginClose() {
+	e := c.e
+	e.lock()
+	defer e.unlock()
+	if c.closing {
+		return
+	}
+	if !c.peerClosing {
+		c.control(control{op: wire.Op(wire.Closing, 0, 0)})
+	}
+	c.closeLocally()
+	for _, l := range c.lanes {
+		for n := l.queue.head; n != nil; {
+			r := n.value
+			n = n.next
+			c.failUnbegun(r)
+		}
+	}
+	for _, r := range c.outbound {
+		c.failUnbegun(r)
+	}
+	c.transmit()
+	if c.link == nil {
+		c.end(nil)
+	}
+	e.heat(c)
+	e.rouse()
+}
+
+func (c *Conn) failUnbegun(r *Request) {
+	if r.kind != kindSendCopy && c.withdraw(r) {
+		r.complete(c.sendErr)
+	}
+}
+
+// closeLocally makes every call on the connection fail from now on.
+func (c *Conn) closeLocally() {
+	err := fmt.Errorf("%w: the connection to %q was closed here", errs.ErrClosed, c.peer)
+	c.closing = true
+	c.stopSending(err, err)
+	c.stopReceiving(err)
+	c.discardUnread()
+}
+
+func (c *Conn) discardUnread() {
+	for _, l := range c.lanes {
+		if l.unread != 0 {
+			for _, m := range l.space.unexpected.OfSource(c.source) {
+				m.discard()
+			}
+		}
+	}
+}
+
+func (c *Conn) stopSending(err, reason error) {
+	c.sendErr = err
+	if c.reason == nil {
+		c.reason = reason
+	}
+	c.tx.Lock()
+	c.clear = false
+	c.tx.Unlock()
+}
+
+// stopReceiving fails whatever waits for more to arrive. Whole messages stay.
+func (c *Conn) stopReceiving(err error) {
+	c.recvErr = err
+	for _, l := range c.lanes {
+		l.closeLoan()
+		l.space.failReceives(c.source, err)
+	}
+	for _, t := range c.inbound {
+		if r := t.drop(t.State() != rendezvous.Announced); r != nil {
+			r.complete(err)
+		}
+	}
+	c.e.feedHungry()
+}
+
+// failSends ends every send that is not complete, whether it has begun or not.
+func (c *Conn) failSends() {
+	for _, l := range c.lanes {
+		l.readyNode.remove()
+		completeAll(&l.queue, c.sendErr)
+	}
+	for id, r := range c.outbound {
+		delete(c.outbound, id)
+		r.node.remove()
+		r.complete(c.sendErr)
+	}
+}
+
+func (c *Conn) acceptFarewell(kind wire.Kind) error {
+	switch {
+	case kind == wire.Closing && !c.peerClosing:
+		c.peerClosing = true
+		if !c.closing {
+			c.stopSending(fmt.Errorf("%w: %q has closed the connection", errs.ErrClosed, c.peer), io.EOF)
+		}
+		c.failSends()
+	case kind == wire.Fin && !c.finSeen && (c.closing || c.peerClosing) && len(c.inbound) == 0:
+		c.finSeen = true
+		if !c.closing {
+			c.stopReceiving(io.EOF)
+		}
+		c.control(control{op: wire.Op(wire.FinAck, 0, 0)})
+		c.ackSent = true
+	case kind == wire.FinAck && c.finSent && !c.ackSeen:
+		c.ackSeen = true
+	default:
+		return errors.New("a step of closing out of turn")
+	}
+	c.transmit()
+	c.endIfDone()
+	return nil
+}
+
+// finIfDue sends Fin once the last accepted message has left.
+func (c *Conn) finIfDue() {
+	if c.sendErr != nil && !c.finSent && c.copies.len == 0 && len(c.outbound) == 0 {
+		c.control(control{op: wire.Op(wire.Fin, 0, 0)})
+		c.finSent = true
+	}
+}
+
+// farewellDue reports that the peer has said everything, so that the connection
+// ends once our last frames have left.
+func (c *Conn) farewellDue() bool { return c.finSeen && c.ackSeen }
+
+func (c *Conn) endIfDone() {
+	if c.farewellDue() && !c.stalled {
+		c.end(nil)
+	}
+}
+
+func (c *Conn) linkFailed(err error) {
+	switch {
+	case c.farewellDue():
+		c.end(nil)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		c.lose(errors.New("it has exited or aborted the connection"))
+	default:
+		c.lose(fmt.Errorf("the link failed: %w", err))
+	}
+}
+
+// Lose takes in what has arrived, and then ends the connection as lost unless
+// that has ended it.
+func (c *Conn) Lose(cause error) {
+	const maxTurns = 1 << 14 // more than a link holds, unless the peer keeps it filled
+	c.e.lock()
+	defer c.e.unlock()
+	for n := 0; n < maxTurns && c.takeIn(); n++ {
+		c.transmit()
+	}
+	if c.farewellDue() {
+		c.end(nil)
+	}
+	c.lose(cause)
+}
+
+// takeIn takes one turn's frames, and reports whether there were any.
+func (c *Conn) takeIn() bool {
+	before := c.heard()
+	c.receive(false)
+	return c.heard() != before
+}
+
+func (c *Conn) lose(cause error) {
+	if c.ended {
+		return
+	}
+	// A loss must never pass for the io.EOF of an orderly close.
+	if errors.Is(cause, io.EOF) {
+		cause = errors.New(cause.Error())
+	}
+	err := fmt.Errorf("%w: %q: %w", errs.ErrPeerLost, c.peer, cause)
+	if c.sendErr == nil {
+		c.stopSending(err, err)
+	}
+	if c.recvErr == nil {
+		c.reason = err
+		c.stopReceiving(err)
+	}
+	c.end(err)
+}
+
+// Abort ends the connection at once, and discards unread messages.
+func (c *Conn) Abort(cause error) {
+	c.e.lock()
+	defer c.e.unlock()
+	c.abort(cause)
+}
+
+func (c *Conn) abort(cause error) {
+	if !c.closing {
+		c.closeLocally()
+	}
+	c.end(cause)
+}
+
+// end lets go of the link. sendErr and recvErr are set by now.
+func (c *Conn) end(cause error) {
+	if c.ended {
+		return
+	}
+	c.ended = true
+	c.tx.Lock()
+	c.link, c.filler, c.clear = nil, nil, false
+	c.tx.Unlock()
+	c.e.unwatch(c)
+	c.e.drop(c)
+	c.outgoing, c.controls.frames, c.controls.head = false, nil, 0
+	c.failSends()
+
+	c.result = cause
+	if cause == nil && c.dropped != 0 {
+		c.result = fmt.Errorf("%w: %q closed the connection before %d accepted messages could leave", errs.ErrClosed, c.peer, c.dropped)
+	}
+	completeAll(&c.flushes.pinged, c.result)
+	completeAll(&c.flushes.waiting, c.result)
+	c.owner.Ended(cause)
+	c.drainIfEmpty()
+}
+
+func (c *Conn) drainIfEmpty() {
+	if c.unread != 0 || c.drained {
+		return
+	}
+	c.drained = true
+	for _, l := range c.lanes {
+		l.deliveringNode.remove()
+		l.space.forget(l)
+	}
+	delete(c.e.conns, c.source)
+	c.owner.Drained()
+}
+
+// Result returns, once the connection has ended, nil if everything that was
+// accepted has reached the peer, or else why not.
+func (c *Conn) Result() error {
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	return c.result
+}
+
+// Err returns nil while the connection is open, and then why it is not.
+func (c *Conn) Err() error {
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	return c.reason
+}

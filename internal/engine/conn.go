@@ -1,0 +1,192 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/spindle-go/spindle/internal/cpu"
+	"github.com/spindle-go/spindle/internal/wire"
+	"github.com/spindle-go/spindle/matching"
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// Owner is the control plane's side of a connection. Its methods are called
+// under the engine's lock: they must neither block nor call the engine.
+type Owner interface {
+	// Ended is called once, when the engine has let go of the link, which the
+	// owner then closes. err is nil after an orderly close by either side.
+	Ended(err error)
+	// Drained is called once, after Ended, when no unread message is left.
+	Drained()
+}
+
+// ConnOptions describe a connection.
+type ConnOptions struct {
+	Owner Owner
+	// Peer names the other side in errors and logs.
+	Peer string
+	// EagerLimit is the longest message that is sent unannounced.
+	EagerLimit int
+}
+
+// Conn is the data plane's side of a connection.
+type Conn struct {
+	// Set once.
+	e          *Engine
+	main       *Lane
+	source     matching.Source
+	eagerLimit int
+	owner      Owner
+	peer       string
+
+	// Written under both mu and tx, so either serves for reading.
+	link   plugins.Link // nil before Start and after the end
+	filler plugins.Filler
+	clear  bool // nothing needs to leave ahead of an eager message
+
+	// A sender and the driver are often on different cores.
+	_    [cpu.LineBytes]byte
+	tx   sync.Mutex
+	sent traffic // under tx
+	held bool    // under tx: the link holds frames, and the engine has been told
+	_    [cpu.LineBytes]byte
+
+	received traffic
+	frames   uint64 // received, other than eager messages
+	hot      bool
+	outgoing bool // transmit has something to do
+	stalled  bool // and the link has no room for it
+	activity activity
+
+	lanes    map[*Space]*Lane
+	inLanes  []*Lane // by the peer's number for the space
+	outLanes []*Lane // by ours
+	budget   budget
+	unread   int // messages in the unexpected queues
+
+	controls controls
+	ready    list[Lane]    // have sends that could leave
+	streams  list[Request] // pulled, taking turns
+	copies   list[Request] // accepted but not gone, oldest first
+	flushes  flushes
+
+	outbound map[uint64]*Request // announced, by id
+	inbound  map[uint64]*inbound
+	current  *inbound // the transfer that got the last data
+	lastID   uint64   // of our transfers
+	lastCopy uint64
+	pulling  int    // inbound transfers that have been pulled
+	progress uint64 // see Vitals.Payload
+
+	closure
+	watch watching
+
+	// The command queue; see commands.go.
+	command     atomic.Uint32
+	nextCommand *Conn
+}
+
+type traffic struct{ messages, bytes uint64 }
+
+func (t *traffic) add(n int) {
+	t.messages++
+	t.bytes += uint64(n)
+}
+
+// Lane is one space on one connection: the unit of order and of credit.
+type Lane struct {
+	conn  *Conn
+	space *Space
+
+	// Sending. Under tx, and except for credit also under mu.
+	op     uint32 // of its eager frames
+	clear  bool   // the peer knows its number, and no send is queued
+	credit int
+	_      [cpu.LineBytes]byte
+
+	// Receiving.
+	inOp uint32 // of the peer's eager frames; noOp until it has named the space
+	loan loan
+
+	named     bool // the peer has been told number
+	number    uint16
+	queue     list[Request] // sends that have not left
+	envelopes int           // announcements that may be sent
+	asked     bool          // a Need is unanswered
+	refused   bool          // the answer was no
+	copied    int           // bytes charged to the reply queue
+	unread    int
+	backlog   bool // an unread message may be for a handler
+
+	unpulled                              list[inbound] // due, but without budget
+	readyNode, hungryNode, deliveringNode node[Lane]
+}
+
+// noOp is the Op of no frame that could be accepted.
+const noOp = ^uint32(0)
+
+// NewConn makes a connection that has no link yet.
+func (e *Engine) NewConn(o ConnOptions) *Conn {
+	c := &Conn{
+		e: e, owner: o.Owner, peer: o.Peer, eagerLimit: min(o.EagerLimit, plugins.MaxFrame),
+		budget:   newBudget(e.opts.ConnBudget),
+		lanes:    map[*Space]*Lane{},
+		outbound: map[uint64]*Request{},
+		inbound:  map[uint64]*inbound{},
+	}
+	e.lock()
+	defer e.mu.Unlock()
+	for e.lastSource++; e.lastSource == matching.AnySource || e.conns[e.lastSource] != nil; {
+		e.lastSource++
+	}
+	c.source = e.lastSource
+	e.conns[c.source] = c
+
+	// Both sides know the default space as number 0.
+	c.main = c.lane(e.space(""))
+	c.main.named, c.main.clear = true, true
+	c.main.op = wire.Op(wire.Eager, 0, 0)
+	c.main.inOp = c.main.op
+	c.inLanes, c.outLanes = []*Lane{c.main}, []*Lane{c.main}
+	return c
+}
+
+func (c *Conn) lane(s *Space) *Lane {
+	l := c.lanes[s]
+	if l == nil {
+		l = &Lane{conn: c, space: s, inOp: noOp, credit: wire.ReserveBytes, envelopes: wire.ReserveEnvelopes, loan: newLoan()}
+		c.lanes[s] = l
+		s.lanes++
+	}
+	return l
+}
+
+// Start gives the connection its link, and starts that.
+func (c *Conn) Start(link plugins.Link) {
+	link.Start((*waker)(c))
+	e := c.e
+	e.lock()
+	defer e.mu.Unlock()
+	if c.ended {
+		return
+	}
+	c.tx.Lock()
+	c.link = link
+	c.filler, _ = link.(plugins.Filler)
+	c.tx.Unlock()
+	e.heat(c)
+	c.transmit()
+	e.rouse()
+}
+
+// Owner returns the owner that the connection was made with.
+func (c *Conn) Owner() Owner { return c.owner }
+
+// Lane returns the connection's lane in the default space.
+func (c *Conn) Lane() *Lane { return c.main }
+
+// Conn returns the lane's connection.
+func (l *Lane) Conn() *Conn { return l.conn }
+
+// Space returns the lane's space.
+func (l *Lane) Space() *Space { return l.space }

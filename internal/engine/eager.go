@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/spindle-go/spindle/internal/cpu"
+	"github.com/spindle-go/spindle/internal/wire"
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// This file is the fast path: a small message that meets no queue.
+
+// Send sends a message, and returns when data may be reused.
+func (l *Lane) Send(ctx context.Context, tag uint64, data []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if l.sendEager(tag, data) {
+		return nil
+	}
+	return l.sendAndWait(ctx, l.newSend(kindSend, tag, data))
+}
+
+// sendEager gives a message to the link if nothing stands in its way.
+func (l *Lane) sendEager(tag uint64, data []byte) bool {
+	c := l.conn
+	if len(data) > c.eagerLimit {
+		return false
+	}
+	cost := len(data) + wire.MessageCharge
+	c.tx.Lock()
+	if !c.clear || !l.clear || l.credit < cost {
+		c.tx.Unlock()
+		return false
+	}
+	raceSend()
+	result := c.link.Send(plugins.Header{Op: l.op, Arg: tag}, data)
+	if result == plugins.Full {
+		c.tx.Unlock()
+		return false
+	}
+	l.credit -= cost
+	c.sent.add(len(data))
+	if result == plugins.Sent || c.held {
+		c.tx.Unlock()
+		return true
+	}
+	c.held = true
+	c.tx.Unlock()
+	c.request(commandFlush)
+	return true
+}
+
+// quickPolls is how often Recv looks at one link before it posts its receive
+// and polls them all.
+const quickPolls = 64
+
+// Recv receives a message into buf.
+func (s *Space) Recv(ctx context.Context, from *Lane, m Match, buf []byte) (Status, error) {
+	if err := ctx.Err(); err != nil {
+		return Status{}, err
+	}
+	e := s.e
+	e.lock()
+	e.calls++
+	l := from
+	if l == nil && len(e.hot) == 1 && e.refusal == nil {
+		l = s.recent
+	}
+	if e.polls++; e.polls >= beatPolls {
+		e.beat(l)
+	}
+	if l == nil || !l.conn.hot || l.conn.outgoing || l.conn.closing || e.commands.Load() != nil ||
+		s.unexpected.Len() != 0 && s.unexpected.Find(pattern(from, m)) != nil {
+		return s.recvQueued(ctx, from, m, buf)
+	}
+
+	c := l.conn
+	for range quickPolls {
+		f, err := c.link.Recv()
+		if f != nil {
+			raceReceive()
+			tag, n := f.Arg, len(f.Data)
+			credit := l.loan.bytes - n - wire.MessageCharge
+			if f.Op != l.inOp || !m.matches(tag) || n > len(buf) || credit < l.loan.low || f.Op == noOp ||
+				s.posted.Len() != 0 && s.posted.Find(c.source, tag) != nil {
+				return s.recvBehind(ctx, from, m, buf, c, f)
+			}
+			copy(buf, f.Data)
+			l.loan.bytes = credit
+			c.received.add(n)
+			e.unlock()
+			return Status{Lane: c.main, Tag: tag, N: n, Len: n}, nil
+		}
+		if err != nil {
+			c.linkFailed(err)
+			break
+		}
+		if !e.idle.eager || e.driver != nil || e.turns.runnable != 0 || e.contenders.Load() != 0 {
+			break
+		}
+		e.polls++
+		cpu.Pause()
+	}
+	return s.recvQueued(ctx, from, m, buf)
+}

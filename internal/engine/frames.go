@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spindle-go/spindle/internal/wire"
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// A link's turn ends after this many frames or bytes.
+const (
+	turnFrames = 64
+	turnBytes  = 256 << 10
+)
+
+// receive takes one turn's frames from the link, and reports whether there were
+// any other than heartbeats. If handle is set it may run handlers, and so
+// release mu.
+func (c *Conn) receive(handle bool) (worked bool) {
+	e := c.e
+	for n, bytes := 0, 0; n < turnFrames && bytes < turnBytes && c.link != nil; n++ {
+		f, err := c.link.Recv()
+		if f == nil {
+			if err != nil {
+				c.linkFailed(err)
+			}
+			break
+		}
+		raceReceive()
+		worked = worked || wire.Kind(f.Op) != wire.Heartbeat
+		bytes += len(f.Data)
+		c.accept(f, handle)
+		// What follows is best left in the link for the caller's next receive.
+		if handle && (e.driver == nil || e.driver.ready) {
+			break
+		}
+	}
+	return worked
+}
+
+// accept acts on one frame, and ends the connection if it breaks the protocol.
+func (c *Conn) accept(f *plugins.Frame, handle bool) {
+	var err error
+	if kind, _, number := wire.ParseOp(f.Op); kind != wire.Eager {
+		c.frames++
+		err = c.acceptOther(f)
+	} else if int(number) < len(c.inLanes) {
+		err = c.inLanes[number].acceptEager(f.Arg, f.Data, handle)
+	} else {
+		err = errUnknownSpace
+	}
+	if err == nil && c.controls.answers > maxAnswers {
+		err = c.checkAnswers()
+	}
+	if err != nil {
+		c.lose(fmt.Errorf("it broke the protocol: %w", err))
+	}
+}
+
+var (
+	errUnknownSpace = errors.New("a frame for a space that was never named")
+	errAfterFin     = errors.New("a message after the last")
+)
+
+func (l *Lane) acceptEager(tag uint64, data []byte, handle bool) error {
+	c := l.conn
+	if c.closing {
+		c.frames++
+		return nil
+	}
+	if c.finSeen {
+		return errAfterFin
+	}
+	if l.loan.bytes -= chargeFor(len(data)); l.loan.bytes < 0 {
+		return errors.New("a message without credit")
+	}
+	c.received.add(len(data))
+
+	var h *handler
+	if r := l.claim(tag, len(data)); r != nil {
+		copy(r.buf, data)
+		r.received()
+	} else if h = l.handlerAtOnce(tag, len(data), handle); h == nil {
+		copy(l.enqueue(tag, len(data)).allocate(), data)
+	}
+	if l.loan.bytes < l.loan.low {
+		l.replenish()
+	}
+	if h != nil {
+		c.e.runHandler(h, l, tag, c.e.private(data))
+	}
+	return nil
+}
+
+func (c *Conn) acceptOther(f *plugins.Frame) error {
+	kind, flags, number := wire.ParseOp(f.Op)
+	switch kind {
+	case wire.Data:
+		return c.acceptData(f.Arg, f.Data)
+	case wire.Announce, wire.Need, wire.Refund:
+		if int(number) >= len(c.inLanes) {
+			return errUnknownSpace
+		}
+		switch l := c.inLanes[number]; {
+		case c.closing:
+			return nil
+		case kind == wire.Announce:
+			return l.acceptAnnouncement(f.Arg, flags, f.Data)
+		case kind == wire.Need:
+			return l.acceptNeed(f.Arg)
+		default:
+			return l.acceptRefund(f.Arg)
+		}
+	case wire.Credit:
+		if int(number) >= len(c.outLanes) {
+			return errUnknownSpace
+		}
+		return c.outLanes[number].acceptCredit(f.Arg, flags)
+	case wire.Pull:
+		return c.acceptPull(f.Arg, f.Data)
+	case wire.Withdraw:
+		return c.acceptWithdrawal(f.Arg)
+	case wire.Space:
+		return c.acceptSpace(number, f.Data)
+	case wire.Heartbeat:
+		return nil
+	case wire.Ping:
+		c.control(control{op: wire.Op(wire.Pong, 0, 0), arg: f.Arg})
+		return nil
+	case wire.Pong:
+		return c.acceptPong(f.Arg)
+	case wire.Closing, wire.Fin, wire.FinAck:
+		return c.acceptFarewell(kind)
+	}
+	return fmt.Errorf("a frame of unknown kind %d", kind)
+}
+
+func (c *Conn) acceptSpace(number uint16, name []byte) error {
+	if int(number) != len(c.inLanes) || number >= wire.MaxSpaces || len(name) > wire.MaxSpaceName {
+		return fmt.Errorf("space number %d with a name of %d bytes, after %d spaces", number, len(name), len(c.inLanes))
+	}
+	l := c.lane(c.e.space(string(name)))
+	if l.inOp != noOp {
+		return fmt.Errorf("space %q was named twice", l.space.name)
+	}
+	l.inOp = wire.Op(wire.Eager, 0, number)
+	c.inLanes = append(c.inLanes, l)
+	return nil
+}

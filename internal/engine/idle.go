@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"runtime"
+	"time"
+)
+
+// PollMode says what a driver does when there is nothing to do.
+type PollMode uint8
+
+// The modes; the root package documents them.
+const (
+	PollAdaptive PollMode = iota
+	PollSpin
+	PollSleep
+)
+
+const (
+	// spinFor is the longest spin of PollAdaptive: enough to see an answer from a
+	// peer that has to wake up first.
+	spinFor = int64(70 * time.Microsecond)
+	// After yieldAfter, a spin offers its core between polls, in case the peer
+	// waits for that very core.
+	yieldAfter = int64(4 * time.Microsecond)
+	// An offer that takes longer than switchTime was taken, and one that takes
+	// longer than sliceTime was taken by a thread that does not give it back.
+	switchTime = int64(1500 * time.Nanosecond)
+	sliceTime  = int64(500 * time.Microsecond)
+	// A sleep longer than this shows that no spin would have paid.
+	longSleep = int64(300 * time.Microsecond)
+	// maxBackoff caps the number of waits without a spin at 2 to this power.
+	maxBackoff = 8
+)
+
+// idlePolicy decides between spinning and sleeping by what has paid lately.
+type idlePolicy struct {
+	mode  PollMode
+	spins bool // waits begin with a spin
+	eager bool // and that begins without offering the core
+
+	shared     bool  // the last offer of the core was taken
+	noOffersTo int64 // offers have been too dear until then
+	misses     int   // spins in a row that found nothing, though the answer was near
+	skips      int   // waits left without a spin
+	longSleeps int   // in a row
+	sleptAt    int64 // 0 unless the last wait ended in sleep
+	spun       bool  // and had spun before
+	now        int64 // at the last reading of the clock
+}
+
+// wait is one stretch of a driver's without work.
+type wait struct {
+	begun     bool
+	spins     bool
+	yields    bool
+	startedAt int64 // 0 until the clock has been read
+}
+
+func (w *wait) polling() bool { return w.spins && !w.yields }
+
+func newIdlePolicy(mode PollMode) idlePolicy {
+	p := idlePolicy{mode: mode}
+	p.decide()
+	return p
+}
+
+func (p *idlePolicy) decide() {
+	p.spins = p.mode == PollSpin || p.mode == PollAdaptive && p.skips == 0 && p.longSleeps < 2
+	p.eager = p.spins && !p.shared
+}
+
+// found is called when a poll has found work.
+func (p *idlePolicy) found(w *wait, e *Engine) {
+	switch {
+	case p.sleptAt != 0:
+		p.woke(e.now() - p.sleptAt)
+	case w.spins:
+		p.misses, p.longSleeps = p.misses/2, 0
+	}
+	*w = wait{}
+}
+
+func (p *idlePolicy) woke(slept int64) {
+	p.sleptAt = 0
+	switch {
+	case slept > longSleep:
+		p.longSleeps++
+	case p.spun:
+		// The answer came as soon as we stopped: the spin was in its way.
+		p.longSleeps = 0
+		p.misses = min(p.misses+1, maxBackoff+1)
+		p.skips = 1 << p.misses >> 1 &^ 1
+	default:
+		p.longSleeps = 0
+		p.skips = max(0, p.skips-1)
+	}
+	p.decide()
+}
+
+// beginWait starts a wait of w's. The poller spins only after it has found work,
+// and not when it has just woken a goroutine that wants its processor.
+func (e *Engine) beginWait(wt *wait, w *waiter, paid bool) {
+	p := &e.idle
+	spins := p.spins
+	if w == &e.poller.self && p.mode != PollSpin {
+		spins = spins && paid && !e.turns.released
+	}
+	e.turns.released = false
+	*wt = wait{begun: true, spins: spins, yields: p.shared}
+	if !spins {
+		return
+	}
+	p.sleptAt = 0
+	if w.expects != nil {
+		e.heat(w.expects)
+	}
+	if w == &e.poller.self {
+		e.poller.pin(e.upkeep.oneProc())
+	}
+}
+
+// rest is called from time to time during a wait, just after the clock has been
+// read. It reports whether the engine has gone to sleep.
+func (e *Engine) rest(wt *wait, w *waiter) bool {
+	p := &e.idle
+	if wt.startedAt == 0 {
+		wt.startedAt = p.now
+	}
+	spent := p.now - wt.startedAt
+	if e.driver != w || w.ready {
+		return false
+	}
+	if wt.spins && (spent < spinFor || p.mode == PollSpin) {
+		if (wt.yields || spent >= yieldAfter) && p.now >= p.noOffersTo {
+			wt.yields = e.offerCore()
+		} else {
+			wt.yields = false
+		}
+		if p.mode == PollSpin && spent > spinFor && e.turns.released {
+			e.turns.released = false
+			e.mu.Unlock()
+			runtime.Gosched()
+			e.lock()
+		}
+		return false
+	}
+	if !e.sleep() {
+		return false
+	}
+	// A poller that only looked in says nothing about how long waits are.
+	if w != &e.poller.self || wt.spins || e.turns.wanted != 0 && p.sleptAt == 0 {
+		p.sleptAt, p.spun = p.now, wt.spins
+	}
+	return true
+}
+
+// offerCore lets another thread run here, and reports whether one did.
+func (e *Engine) offerCore() bool {
+	const patience = 200 // times the loss
+	p := &e.idle
+	before := p.now
+	e.mu.Unlock()
+	yieldThread()
+	took := e.now() - before
+	e.lock()
+	p.shared = took > switchTime && took < sliceTime
+	if took >= sliceTime {
+		p.noOffersTo = before + patience*min(took, 10*sliceTime)
+	}
+	p.decide()
+	return p.shared
+}

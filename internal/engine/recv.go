@@ -1,0 +1,218 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spindle-go/spindle/internal/errs"
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// recvQueued is the rest of Recv, which holds mu, when the fast path does not
+// serve.
+func (s *Space) recvQueued(ctx context.Context, from *Lane, m Match, buf []byte) (Status, error) {
+	if msg := s.find(from, m); msg != nil && msg.transfer == nil {
+		st := msg.status()
+		st.N = copy(buf, msg.payload())
+		msg.discard()
+		s.e.unlock()
+		return st, truncation(st)
+	}
+	r := newRequest(kindRecv, s, from, buf)
+	r.post(m)
+	return r.result(ctx)
+}
+
+// recvBehind is the rest of Recv when it has found a frame that needs the full
+// treatment. The receive is posted first, since the frame may well be for it.
+func (s *Space) recvBehind(ctx context.Context, from *Lane, m Match, buf []byte, c *Conn, f *plugins.Frame) (Status, error) {
+	r := newRequest(kindRecv, s, from, buf)
+	r.post(m)
+	c.accept(f, false)
+	if c.outgoing {
+		c.transmit()
+	}
+	return r.result(ctx)
+}
+
+// result ends a blocking call: it waits for r, releases mu and recycles r.
+func (r *Request) result(ctx context.Context) (Status, error) {
+	r.finish(ctx)
+	r.e.unlock()
+	st, err := r.status, r.err
+	r.Release()
+	return st, err
+}
+
+// PostRecv starts a receive.
+func (s *Space) PostRecv(from *Lane, m Match, buf []byte) *Request {
+	r := newRequest(kindRecv, s, from, buf)
+	s.e.lock()
+	r.post(m)
+	s.e.unlock()
+	return r
+}
+
+// RecvMessage receives a message into memory that it allocates. It returns the
+// lane that the message came in.
+func (s *Space) RecvMessage(ctx context.Context, from *Lane, m Match) (*Lane, Status, []byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, Status{}, nil, err
+	}
+	r := newRequest(kindRecvAlloc, s, from, nil)
+	defer r.Release()
+	s.e.lock()
+	defer s.e.unlock()
+	s.e.calls++
+	r.post(m)
+	r.finish(ctx)
+	var lane *Lane
+	if r.status.Lane != nil {
+		lane = r.status.Lane.conn.lanes[s]
+	}
+	if r.err != nil {
+		return lane, r.status, nil, r.err
+	}
+	return lane, r.status, r.buf, nil
+}
+
+// Probe waits for a message that no receive or handler takes, and leaves it.
+func (s *Space) Probe(ctx context.Context, from *Lane, m Match) (Status, error) {
+	if err := ctx.Err(); err != nil {
+		return Status{}, err
+	}
+	r := newRequest(kindProbe, s, from, nil)
+	s.e.lock()
+	s.e.calls++
+	if msg := s.find(from, m); msg != nil {
+		r.status = msg.status()
+		r.complete(nil)
+	} else if err := s.exhausted(from); err != nil {
+		r.complete(err)
+	} else {
+		s.probes.Add(&r.posted, pattern(from, m))
+	}
+	return r.result(ctx)
+}
+
+// TryProbe is Probe, but returns ErrWouldBlock instead of waiting.
+func (s *Space) TryProbe(from *Lane, m Match) (Status, error) {
+	e := s.e
+	e.lock()
+	defer e.unlock()
+	msg := s.find(from, m)
+	if msg == nil {
+		// A loop of probes must not depend on another goroutine getting to run.
+		if from != nil {
+			e.heat(from.conn)
+		}
+		e.serveLinks(nil, false)
+		e.keepUp(e.now())
+		msg = s.find(from, m)
+	}
+	if msg != nil {
+		return msg.status(), nil
+	}
+	if err := s.exhausted(from); err != nil {
+		return Status{}, err
+	}
+	return Status{}, errs.ErrWouldBlock
+}
+
+func (s *Space) find(from *Lane, m Match) *message {
+	if s.unexpected.Len() == 0 || from == nil && s.e.refusal != nil {
+		return nil
+	}
+	if entry := s.unexpected.Find(pattern(from, m)); entry != nil {
+		return entry.Value
+	}
+	return nil
+}
+
+// post matches a new receive to a message that waits, or else queues it.
+func (r *Request) post(m Match) {
+	s := r.space
+	if msg := s.find(r.lane, m); msg != nil {
+		s.posted.Stamp(&r.posted, pattern(r.lane, m))
+		r.take(msg)
+	} else if err := s.exhausted(r.lane); err != nil {
+		r.complete(err)
+	} else {
+		s.posted.Add(&r.posted, pattern(r.lane, m))
+	}
+}
+
+// repost returns a receive to its place after its message was withdrawn.
+func (r *Request) repost() {
+	s, p := r.space, r.posted.Pattern()
+	r.status = Status{}
+	if r.abandoned != nil {
+		r.complete(r.abandoned)
+	} else if msg := s.find(r.lane, Match{p.Tag, p.Ignore}); msg != nil {
+		r.take(msg)
+	} else if err := s.exhausted(r.lane); err != nil {
+		r.complete(err)
+	} else {
+		s.posted.Restore(&r.posted)
+	}
+}
+
+// take gives a waiting message to r, which is not queued.
+func (r *Request) take(msg *message) {
+	if !r.match(msg.lane, msg.entry.Tag(), msg.length) {
+		return
+	}
+	if t := msg.transfer; t != nil {
+		t.redirect(r)
+		return
+	}
+	copy(r.buf, msg.payload())
+	msg.discard()
+	r.received()
+}
+
+// match prepares r for a message. It reports false if r has failed instead, and
+// the message stays for another receive.
+func (r *Request) match(l *Lane, tag uint64, length int) bool {
+	c := l.conn
+	r.status = Status{Lane: c.main, Tag: tag, Len: length}
+	l.space.recent = l
+	if r.kind != kindRecvAlloc {
+		return true
+	}
+	if limit := r.e.opts.MaxAlloc; length > limit {
+		r.complete(fmt.Errorf("%w: %d bytes from %q, and MaxAlloc is %d: take it with Recv, or raise SPINDLE_MAX_ALLOC", errs.ErrTooLarge, length, c.peer, limit))
+		return false
+	}
+	r.buf = make([]byte, length)
+	return true
+}
+
+// received completes a receive whose buffer has been filled.
+func (r *Request) received() {
+	r.status.N = min(len(r.buf), r.status.Len)
+	r.complete(truncation(r.status))
+}
+
+func truncation(st Status) error {
+	if st.N == st.Len {
+		return nil
+	}
+	return fmt.Errorf("%w: %d bytes were sent, and the buffer holds %d", errs.ErrTruncated, st.Len, st.N)
+}
+
+// claim removes and returns the earliest posted receive that takes a new
+// message, or nil.
+func (l *Lane) claim(tag uint64, length int) *Request {
+	for q := &l.space.posted; q.Len() != 0; {
+		entry := q.Find(l.conn.source, tag)
+		if entry == nil {
+			break
+		}
+		q.Remove(entry)
+		if r := entry.Value; r.match(l, tag, length) {
+			return r
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/spindle-go/spindle/internal/wire"
+	"github.com/spindle-go/spindle/plugins"
+	"github.com/spindle-go/spindle/rendezvous"
+)
+
+// putAnnouncement sends the envelope of r, the first in the lane's queue.
+func (l *Lane) putAnnouncement(r *Request) {
+	c := l.conn
+	var flags wire.Flags
+	if r.kind == kindSendSync {
+		flags = wire.Sync
+	}
+	body := wire.AppendAnnounce(c.controls.body[:0], c.lastID+1, r.status.Len)
+	if !c.put(wire.Op(wire.Announce, flags, l.number), r.status.Tag, body) {
+		return
+	}
+	c.lastID++
+	c.progress++
+	l.envelopes--
+	r.node.remove()
+	r.id = c.lastID
+	r.sender.Announce(r.status.Len)
+	c.outbound[r.id] = r
+}
+
+func (c *Conn) acceptPull(id uint64, body []byte) error {
+	n, err := wire.ParseLength(body)
+	if err != nil {
+		return err
+	}
+	r := c.outbound[id]
+	if r == nil {
+		if id > c.lastID {
+			return errors.New("a pull of a message that was never announced")
+		}
+		return nil // it crossed our withdrawal
+	}
+	if err := r.sender.Pull(n); err != nil {
+		return err
+	}
+	c.streams.push(&r.node, r)
+	c.progress++
+	c.outgoing = true
+	c.e.heat(c)
+	return nil
+}
+
+// putPiece sends one piece of the transfer whose turn it is.
+func (c *Conn) putPiece() {
+	r := c.streams.first()
+	op, n := wire.Op(wire.Data, 0, 0), 0
+	if left := r.sender.Left(); left > 0 {
+		for len(r.buf) == 0 {
+			r.buf, r.parts = r.parts[0], r.parts[1:]
+		}
+		n = c.link.SendBulk(plugins.Header{Op: op, Arg: r.id}, r.buf[:min(left, len(r.buf))])
+		c.held, c.stalled = true, n == 0
+	} else {
+		c.put(op, r.id, nil)
+	}
+	if c.stalled {
+		return
+	}
+	r.buf = r.buf[n:]
+	r.sender.Sent(n)
+	c.progress++
+	if r.sender.State() == rendezvous.Complete {
+		r.node.remove()
+		delete(c.outbound, r.id)
+		c.sent.add(r.status.Len)
+		r.sent()
+	} else if c.streams.len > 1 && r.sender.Moved()/streamTurnBytes != (r.sender.Moved()-n)/streamTurnBytes {
+		r.node.remove()
+		c.streams.push(&r.node, r)
+	}
+}
+
+// streamTurnBytes is how much one transfer sends before the next has its turn,
+// so that a huge one does not hold up one that is merely large.
+const streamTurnBytes = 1 << 20

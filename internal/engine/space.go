@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/spindle-go/spindle/internal/wire"
+	"github.com/spindle-go/spindle/matching"
+)
+
+// Match selects messages by tag. Bits set in Ignore are wildcards.
+type Match struct{ Tag, Ignore uint64 }
+
+func (m Match) matches(tag uint64) bool { return (m.Tag^tag)&^m.Ignore == 0 }
+
+// Status describes a message. Lane is its connection's default lane.
+type Status struct {
+	Lane   *Lane
+	Tag    uint64
+	N, Len int
+}
+
+// Space is a set of matching queues, shared by all connections.
+//
+// Its receiving methods take a lane of the space to receive from, or nil to
+// receive from any connection.
+type Space struct {
+	e          *Engine
+	posted     matching.Posted[*Request]
+	probes     matching.Posted[*Request]
+	unexpected matching.Unexpected[*message]
+	handlers   []*handler // in the order they were added
+	recent     *Lane      // where a node-wide receive expects its message
+
+	name    string
+	invalid error // why the name cannot be used
+	opened  bool  // by the program, not only by a peer
+	lanes   int
+}
+
+// Space opens the space with that name, which stays open as long as the node.
+func (e *Engine) Space(name string) *Space {
+	e.lock()
+	defer e.mu.Unlock()
+	s := e.space(name)
+	s.opened = true
+	return s
+}
+
+func (e *Engine) space(name string) *Space {
+	s := e.spaces[name]
+	if s == nil {
+		s = &Space{e: e, name: name}
+		if len(name) > wire.MaxSpaceName {
+			s.invalid = fmt.Errorf("spindle: the name of space %.20q... has %d bytes; the limit is %d", name, len(name), wire.MaxSpaceName)
+		}
+		e.spaces[name] = s
+	}
+	return s
+}
+
+// Name returns the space's name.
+func (s *Space) Name() string { return s.name }
+
+// On returns c's lane in this space, which must be of c's engine.
+func (s *Space) On(c *Conn) *Lane {
+	if c.e != s.e {
+		panic("spindle: Space.On: the connection belongs to another node")
+	}
+	s.e.lock()
+	defer s.e.mu.Unlock()
+	return c.lane(s)
+}
+
+// forget is called for each lane of a drained connection, so that a space which
+// only peers have named does not outlive them.
+func (s *Space) forget(l *Lane) {
+	if s.recent == l {
+		s.recent = nil
+	}
+	if s.lanes--; s.lanes == 0 && !s.opened {
+		delete(s.e.spaces, s.name)
+	}
+}
+
+// failReceives ends the posted receives and probes that name src.
+func (s *Space) failReceives(src matching.Source, err error) {
+	for _, q := range [...]*matching.Posted[*Request]{&s.posted, &s.probes} {
+		if q.Len() == 0 {
+			continue
+		}
+		for _, r := range q.OfSource(src) {
+			q.Remove(&r.posted)
+			r.complete(err)
+		}
+	}
+}
+
+func pattern(from *Lane, m Match) matching.Pattern {
+	p := matching.Pattern{Tag: m.Tag, Ignore: m.Ignore}
+	if from != nil {
+		p.Source = from.conn.source
+	}
+	return p
+}
+
+// exhausted returns why no more messages will come, if that is so.
+func (s *Space) exhausted(from *Lane) error {
+	switch {
+	case s.invalid != nil:
+		return s.invalid
+	case from != nil:
+		return from.conn.recvErr
+	}
+	return s.e.refusal
+}

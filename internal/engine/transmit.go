@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/spindle-go/spindle/internal/wire"
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// sendBatch is how many messages one lane may send in its turn.
+const sendBatch = 64
+
+// transmit gives the link what waits for it, and reports whether any of it went.
+func (c *Conn) transmit() bool {
+	c.tx.Lock()
+	defer c.tx.Unlock()
+	return c.transmitLocked()
+}
+
+// transmitLocked sends control frames, then messages, then one piece of one
+// transfer. So a small message never waits for more than a piece.
+func (c *Conn) transmitLocked() bool {
+	if c.link == nil {
+		c.outgoing = false
+		return false
+	}
+	before := c.progress
+	c.stalled = false
+	raceSend()
+	if c.putControls() {
+		for n := c.ready.len; n > 0 && !c.stalled; n-- {
+			c.ready.pop().putQueued()
+		}
+		if c.streams.len != 0 && !c.stalled {
+			c.putPiece()
+		}
+		c.pingIfDue()
+		c.finIfDue()
+		c.putControls()
+	}
+	if c.held && c.link.Flush() {
+		c.held = false
+	}
+	c.stalled = c.stalled || c.held
+	c.clear = c.controls.len() == 0 && c.sendErr == nil
+	c.outgoing = c.stalled || c.ready.len != 0 || c.streams.len != 0 || c.farewellDue()
+	if c.outgoing {
+		c.e.heat(c)
+	}
+	return c.progress != before
+}
+
+// put gives one frame to the link, and reports whether that took it.
+func (c *Conn) put(op uint32, arg uint64, data []byte) bool {
+	switch c.link.Send(plugins.Header{Op: op, Arg: arg}, data) {
+	case plugins.Full:
+		c.stalled = true
+		return false
+	case plugins.Held:
+		c.held = true
+	}
+	return true
+}
+
+func (l *Lane) putEager(tag uint64, data []byte) bool {
+	raceSend()
+	if !l.conn.put(l.op, tag, data) {
+		return false
+	}
+	l.credit -= len(data) + wire.MessageCharge
+	l.conn.sent.add(len(data))
+	l.conn.progress++
+	return true
+}
+
+// putQueued sends from the lane's queue, in order. A lane that stops for credit
+// leaves the ready list until a grant comes.
+func (l *Lane) putQueued() {
+	c := l.conn
+	for range sendBatch {
+		r := l.queue.first()
+		if r == nil {
+			l.clear = true
+			return
+		}
+		cost := r.status.Len + wire.MessageCharge
+		small := r.status.Len <= c.eagerLimit && r.kind != kindSendSync
+		switch {
+		case small && l.credit >= cost:
+			if l.putEager(r.status.Tag, r.buf) {
+				r.node.remove()
+				r.sent()
+			}
+		case small && !l.refused:
+			l.ask(cost)
+			return
+		case l.envelopes == 0:
+			return
+		default:
+			l.putAnnouncement(r)
+		}
+		if c.stalled {
+			break
+		}
+	}
+	c.ready.push(&l.readyNode, l)
+}
+
+// control is a frame that needs no credit.
+type control struct {
+	op     uint32
+	arg    uint64
+	length int // the payload of Pull
+}
+
+// controls queues them while the link is full.
+type controls struct {
+	frames  []control
+	head    int
+	answers int // queued since it was last empty, other than withdrawals
+	body    [wire.MaxSpaceName]byte
+}
+
+func (q *controls) len() int { return len(q.frames) - q.head }
+
+// maxAnswers, with the number of envelopes that fit the budget, bounds what a
+// peer can make us queue without reading it.
+const maxAnswers = 1 << 16
+
+var errNotReading = errors.New("it sends requests and does not read the answers")
+
+// control queues a frame. The caller, or else the driver, transmits.
+func (c *Conn) control(f control) {
+	if c.ended || c.finSent && c.ackSent {
+		return
+	}
+	c.controls.frames = append(c.controls.frames, f)
+	if kind, _, _ := wire.ParseOp(f.op); kind != wire.Withdraw {
+		c.controls.answers++
+	}
+	c.outgoing = true
+	c.e.heat(c)
+}
+
+func (c *Conn) checkAnswers() error {
+	if min(c.controls.answers, c.controls.len()) > maxAnswers+c.e.opts.ConnBudget/envelopeCharge {
+		return errNotReading
+	}
+	return nil
+}
+
+// putControls reports whether every control frame has gone.
+func (c *Conn) putControls() bool {
+	const keepFrames = 64
+	q := &c.controls
+	for ; q.head < len(q.frames); q.head++ {
+		f, body := q.frames[q.head], q.body[:0]
+		switch kind, _, space := wire.ParseOp(f.op); kind {
+		case wire.Pull:
+			body = wire.AppendLength(body, f.length)
+		case wire.Space:
+			body = append(body, c.outLanes[space].space.name...)
+		}
+		if !c.put(f.op, f.arg, body) {
+			if q.head > len(q.frames)/2 {
+				q.frames, q.head = append(q.frames[:0], q.frames[q.head:]...), 0
+			}
+			return false
+		}
+	}
+	q.frames, q.head, q.answers = q.frames[:0], 0, 0
+	if cap(q.frames) > keepFrames {
+		q.frames = nil
+	}
+	return true
+}

@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/spindle-go/spindle/internal/wire"
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// trimAfter is how long a connection carries no message before it gives back
+// memory and credit.
+const trimAfter = int64(5 * time.Second)
+
+// activity is what was last seen of a connection's traffic, and when.
+type activity struct {
+	heard   uint64 // for cooling
+	heardAt int64
+	moved   uint64 // for trimming
+	movedAt int64
+}
+
+// Vitals is what the control plane's timers need to know.
+type Vitals struct {
+	// Frames counts what has been received, heartbeats included.
+	Frames uint64
+	// Payload rises whenever a transfer or a queued send makes progress.
+	Payload uint64
+	// Transferring says that a transfer has been pulled and is unfinished.
+	Transferring bool
+	// Closing says that either side has begun to close.
+	Closing bool
+}
+
+func (c *Conn) heard() uint64 { return c.frames + c.received.messages }
+
+// Vitals serves the link first, so that a driver which is stuck in a handler is
+// not taken for a silent peer.
+func (c *Conn) Vitals() Vitals {
+	e := c.e
+	e.lock()
+	defer e.unlock()
+	c.serve(false)
+	if c.link != nil {
+		c.trimIfIdle()
+	}
+	if e.freed != 0 {
+		e.feedHungry()
+	}
+	return Vitals{Frames: c.heard(), Payload: c.progress, Transferring: c.pulling != 0 || c.streams.len != 0, Closing: c.closing || c.peerClosing}
+}
+
+func (c *Conn) trimIfIdle() {
+	c.tx.Lock()
+	defer c.tx.Unlock()
+	a, now := &c.activity, c.e.now()
+	if moved := c.progress + c.sent.messages + c.received.messages; moved != a.moved {
+		a.moved, a.movedAt = moved, now
+	}
+	if now-a.movedAt < trimAfter {
+		return
+	}
+	if t, ok := c.link.(plugins.Trimmer); ok {
+		t.Trim()
+	}
+	for _, l := range c.outLanes {
+		l.refund()
+	}
+	c.transmitLocked()
+}
+
+// Heartbeat sends one, unless frames wait for room already: then the peer has
+// something to read.
+func (c *Conn) Heartbeat() {
+	e := c.e
+	e.lock()
+	defer e.unlock()
+	if c.controls.len() == 0 && c.link != nil && !(c.finSent && c.ackSent) {
+		c.controls.frames = append(c.controls.frames, control{op: wire.Op(wire.Heartbeat, 0, 0)})
+	}
+	c.transmit()
+}
+
+// Unread reports whether messages wait for a receive.
+func (c *Conn) Unread() bool {
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	return c.unread != 0
+}
+
+// Stats are a connection's counters; the root package documents them.
+type Stats struct {
+	MessagesSent, BytesSent, MessagesReceived, BytesReceived uint64
+	QueuedSends, QueuedBytes                                 int
+	UnmatchedMessages, UnmatchedBytes                        int
+	Credit                                                   int
+}
+
+// Stats returns the connection's counters, and this lane's credit.
+func (l *Lane) Stats() Stats {
+	c := l.conn
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	c.tx.Lock()
+	defer c.tx.Unlock()
+	s := Stats{
+		MessagesSent: c.sent.messages, BytesSent: c.sent.bytes,
+		MessagesReceived: c.received.messages, BytesReceived: c.received.bytes,
+		QueuedSends: len(c.outbound), UnmatchedMessages: c.unread, Credit: l.credit,
+	}
+	for _, r := range c.outbound {
+		s.QueuedBytes += r.status.Len - r.sender.Moved()
+	}
+	for _, l := range c.lanes {
+		s.UnmatchedBytes += l.loan.held + l.loan.heldEnvelopes*envelopeCharge
+		s.QueuedSends += l.queue.len
+		for n := l.queue.head; n != nil; n = n.next {
+			s.QueuedBytes += n.value.status.Len
+		}
+	}
+	return s
+}

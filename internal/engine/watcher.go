@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"github.com/spindle-go/spindle/internal/watch"
+)
+
+// watcher waits for the descriptors of armed links.
+type watcher struct {
+	set     *watch.Set // made for the first descriptor
+	conns   map[int]*Conn
+	fired   func(fd int)
+	waiting int // descriptors that may yet fire
+}
+
+// watching is a connection's entry in the watcher.
+type watching struct {
+	fd                    int
+	known, waiting, write bool
+}
+
+// waker is a connection as its link sees it.
+type waker Conn
+
+func (w *waker) Wake() { (*Conn)(w).request(commandPoll) }
+
+func (w *waker) Watching() bool { return w.watch.waiting }
+
+func (w *waker) Watch(fd int, write bool) error {
+	if w.watch.waiting && w.watch.write == write {
+		return nil
+	}
+	e := w.e
+	if e.watcher.set == nil {
+		set, err := watch.New(e.descriptorsReady)
+		if err != nil {
+			return err
+		}
+		e.watcher = watcher{set: set, conns: map[int]*Conn{}, fired: e.descriptorFired}
+	}
+	if err := e.watcher.set.Watch(fd, write); err != nil {
+		return err
+	}
+	if !w.watch.known {
+		e.watcher.conns[fd] = (*Conn)(w)
+	}
+	if !w.watch.waiting {
+		e.watcher.waiting++
+	}
+	w.watch = watching{fd: fd, known: true, waiting: true, write: write}
+	return nil
+}
+
+func (e *Engine) unwatch(c *Conn) {
+	if !c.watch.known {
+		return
+	}
+	e.watcher.set.Forget(c.watch.fd)
+	delete(e.watcher.conns, c.watch.fd)
+	if c.watch.waiting {
+		e.watcher.waiting--
+	}
+	c.watch = watching{}
+}
+
+// descriptorsReady runs on the watcher's goroutine.
+func (e *Engine) descriptorsReady() {
+	e.lock()
+	defer e.mu.Unlock()
+	e.harvest()
+	e.rouse()
+}
+
+func (e *Engine) harvest() {
+	if e.watcher.set != nil {
+		e.watcher.set.Harvest(e.watcher.fired)
+	}
+}
+
+func (e *Engine) descriptorFired(fd int) {
+	if c := e.watcher.conns[fd]; c != nil && c.watch.waiting {
+		c.watch.waiting = false
+		e.watcher.waiting--
+		e.heat(c)
+	}
+}
