@@ -1,0 +1,68 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spindle-go/spindle"
+
+	"github.com/spindle-go/spindle/test/peers/internal/job"
+)
+
+// nodeEndpoint is Spindle with its default settings.
+type nodeEndpoint struct {
+	w        *worker
+	node     *spindle.Node
+	listener *spindle.Listener
+}
+
+func (w *worker) openNode() (*nodeEndpoint, error) {
+	node, err := spindle.Open(spindle.Config{Plugins: []string{string(w.Link)}})
+	if err != nil {
+		return nil, err
+	}
+	w.cleanUp = append(w.cleanUp, node.Close)
+	return &nodeEndpoint{w: w, node: node}, nil
+}
+
+func (e *nodeEndpoint) listen() (addr string, err error) {
+	addr = loopback
+	if e.w.Link == job.SHM {
+		addr = "unix:" + e.w.socketPath()
+	}
+	if e.listener, err = e.node.Listen(addr); err != nil {
+		return "", err
+	}
+	return e.listener.Addr(), nil
+}
+
+func (e *nodeEndpoint) accept() (channel, error) { return e.listener.Accept(e.w.ctx) }
+
+func (e *nodeEndpoint) dial(addr string) (channel, error) { return e.node.Dial(e.w.ctx, addr) }
+
+// spindlePair is pair for a loop that needs more of Spindle than a channel.
+func (w *worker) spindlePair() (*spindle.Node, *spindle.Conn, error) {
+	e, err := w.openNode()
+	if err != nil {
+		return nil, nil, err
+	}
+	channels, err := w.connect(e, w.rank|1, 1)
+	if err != nil {
+		return nil, nil, err
+	}
+	conn, ok := channels[0].(*spindle.Conn)
+	if !ok {
+		return nil, nil, fmt.Errorf("a node made a %T", channels[0])
+	}
+	return e.node, conn, nil
+}
+
+// nodeWide sends on one connection and receives from all.
+type nodeWide struct {
+	channel
+	node *spindle.Node
+}
+
+func (n nodeWide) Recv(ctx context.Context, m spindle.Match, buf []byte) (spindle.Status, error) {
+	return n.node.Recv(ctx, m, buf)
+}
