@@ -1,0 +1,12 @@
+package harness
+
+import "golang.org/x/sys/unix"
+
+// maxRSSUnit is that of Rusage.Maxrss, in bytes.
+const maxRSSUnit = 1
+
+// diesWithParent covers a stopped child, which cannot see its pipe close: the
+// kernel sends SIGHUP to an orphaned process group that has a stopped member.
+func diesWithParent() *unix.SysProcAttr {
+	return &unix.SysProcAttr{Setpgid: true}
+}

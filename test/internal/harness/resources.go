@@ -1,0 +1,109 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
+)
+
+// Descriptors describes each descriptor that this process has open.
+func Descriptors() ([]string, error) {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return nil, err
+	}
+	names, err := dir.Readdirnames(0)
+	dir.Close()
+	var open []string
+	for _, name := range names {
+		var stat unix.Stat_t
+		if fd, err := strconv.Atoi(name); err != nil || unix.Fstat(fd, &stat) != nil {
+			continue // the listing's own
+		}
+		target, _ := os.Readlink("/dev/fd/" + name) // only Linux says
+		open = append(open, fmt.Sprintf("%s (inode %d) %s", name, stat.Ino, target))
+	}
+	return open, err
+}
+
+// Segments returns the lines of this process's memory map that show a memfd.
+// Only Linux has any.
+func Segments() ([]string, error) {
+	if runtime.GOOS != "linux" {
+		return nil, nil
+	}
+	maps, err := os.ReadFile("/proc/self/maps")
+	lines := strings.Split(string(maps), "\n")
+	return slices.DeleteFunc(lines, func(line string) bool { return !strings.Contains(line, "/memfd:") }), err
+}
+
+// Holdings lists this process's descriptors and segments.
+func (s *Side) Holdings() []string {
+	held, err := holdings()
+	require.NoError(s, err)
+	return held
+}
+
+// Added returns what is in now but was not there before.
+func Added(before, now []string) []string {
+	return slices.DeleteFunc(slices.Clone(now), func(item string) bool { return slices.Contains(before, item) })
+}
+
+func holdings() ([]string, error) {
+	descriptors, err := Descriptors()
+	if err != nil {
+		return nil, err
+	}
+	segments, err := Segments()
+	return append(descriptors, segments...), err
+}
+
+// inventory is what a process had before it opened a node.
+type inventory struct {
+	goroutines goleak.Option
+	held       []string
+}
+
+func takeInventory() (inventory, error) {
+	held, err := holdings()
+	return inventory{goleak.IgnoreCurrent(), held}, err
+}
+
+func (before inventory) leaks() error {
+	held, err := holdings()
+	if leaked := Added(before.held, held); len(leaked) > 0 {
+		err = errors.Join(err, fmt.Errorf("descriptors or mappings: %q", leaked))
+	}
+	return errors.Join(err, goleak.Find(before.goroutines))
+}
+
+// CPUTime is what this process has used so far, in user and kernel mode.
+func (s *Side) CPUTime() time.Duration {
+	usage := s.usage()
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// PeakRSS is the most memory that this process has had resident, in bytes.
+func (s *Side) PeakRSS() int { return int(s.usage().Maxrss) * maxRSSUnit }
+
+func (s *Side) usage() (usage unix.Rusage) {
+	require.NoError(s, unix.Getrusage(unix.RUSAGE_SELF, &usage))
+	return usage
+}
+
+// LiveHeap collects garbage and returns how many bytes are left.
+func LiveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}

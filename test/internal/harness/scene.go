@@ -1,0 +1,140 @@
+// Package harness runs a test as several real processes that use Spindle's
+// public API, once on each plugin.
+//
+// A test hands [Scene.Run] two functions: its own side and its peer's. The test
+// binary executes itself again for each, selects the same test by name, and so
+// arrives at the same call, where it plays its role. Code outside the two
+// functions therefore runs in every process: it must give the same values each
+// time, and the sides must share no variable that they write. A (sub)test calls
+// Run once.
+//
+// No process outlives its test, every wait ends with the scene's time limit, and
+// each process checks that it has leaked no goroutine, descriptor or mapping.
+// To keep the test's own side under a debugger or a profiler, select one plugin
+// with -run and set HARNESS_ROLE=main.
+package harness
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-go/spindle"
+)
+
+const (
+	defaultLimit = time.Minute
+	// grace is how long a process has to wind up once its scene is over.
+	grace = 5 * time.Second
+)
+
+// Scene says how a test's processes are set up. The zero value is one peer that
+// has dialled the test's own side on IPv4 loopback, with default settings.
+type Scene struct {
+	// Config is that of every node. The harness sets Name, Plugins and Logger.
+	Config spindle.Config
+	// Tune changes one side's copy of Config. Peers that share the main side's
+	// node get what was set for it.
+	Tune func(*Side, *spindle.Config)
+	// Peers is how many play the peer's role; 0 means 1.
+	Peers int
+	// Only limits the scene to these plugins.
+	Only []string
+	// Apart leaves out the plugins whose peer shares our process.
+	Apart bool
+	// Listen is where the main side listens.
+	Listen string
+	// Proxy puts Side.Proxy between the main side and the first peer.
+	Proxy bool
+	// Unconnected opens the nodes but neither listens nor dials.
+	Unconnected bool
+	// Env is added to the environment of every process.
+	Env []string
+	// Quiet says that the scene mostly waits, so it may run beside other such.
+	Quiet bool
+	// Limit ends a scene that hangs: a minute, and four times as long under -race.
+	Limit time.Duration
+}
+
+// Run plays the scene on each plugin, in a subtest of that name.
+func (sc Scene) Run(t *testing.T, main, peer func(*Side)) {
+	t.Helper()
+	if sc.Quiet {
+		t.Parallel()
+	}
+	var running sync.WaitGroup
+	played := false
+	for _, p := range Plugins() {
+		if sc.Apart && p.OneNode || sc.Only != nil && !slices.Contains(sc.Only, p.Name) {
+			continue
+		}
+		played = true
+		running.Go(func() {
+			t.Run(p.Name, func(t *testing.T) {
+				if role := os.Getenv(roleVariable); role != "" {
+					play(t, sc, p, role, main, peer)
+				} else {
+					sc.conduct(t)
+				}
+			})
+		})
+		if !sc.Quiet {
+			running.Wait()
+		}
+	}
+	running.Wait()
+	if !played {
+		t.Skipf("this system has none of the plugins %q", sc.Only)
+	}
+}
+
+func (sc Scene) limit() time.Duration {
+	limit := sc.Limit
+	if limit == 0 {
+		limit = defaultLimit
+	}
+	if Race {
+		limit *= 4
+	}
+	return limit
+}
+
+// conduct starts the main side, which starts its peers, and reports for all.
+func (sc Scene) conduct(t *testing.T) {
+	// t.TempDir is too long for the path of a Unix socket.
+	dir, err := os.MkdirTemp("", "scene")
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, os.RemoveAll(dir)) }()
+
+	var output bytes.Buffer
+	env := slices.Concat(cleanEnv(), []string{"TMPDIR=" + dir}, sc.Env)
+	p, err := startProcess(t.Name(), mainRole, env, &output, func() {})
+	require.NoError(t, err)
+	err = p.finish(sc.limit() + 4*grace)
+	if text := withoutVerdicts(output.String()); text != "" {
+		t.Log("\n" + text)
+	}
+	if err != nil {
+		t.Errorf("main side: %v", err)
+	}
+}
+
+// withoutVerdicts drops the lines in which a child's testing package sums up,
+// since tools would take them for the parent's.
+func withoutVerdicts(output string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(output) {
+		text := strings.TrimSpace(line)
+		if text != "PASS" && text != "FAIL" && !strings.HasPrefix(text, "--- FAIL") && !strings.HasPrefix(text, "coverage:") {
+			kept.WriteString(line)
+		}
+	}
+	return strings.TrimSpace(kept.String())
+}

@@ -1,0 +1,112 @@
+package promises
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/test/internal/harness"
+)
+
+const allocRounds = 1000
+
+// assertNoAllocations counts the allocations of the whole process, the poller's
+// included, over many rounds after as many to warm up. The runtime and the
+// control plane make a few of their own meanwhile, which is why the bound is one
+// in twenty rounds and not none at all.
+func assertNoAllocations(s *side, run func() error) {
+	require.NoError(s, run())
+	s.Sync("warm")
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	err := run()
+	runtime.ReadMemStats(&after)
+	require.NoError(s, err)
+	count := int(after.Mallocs - before.Mallocs)
+	s.Logf("%d allocations in %d rounds", count, allocRounds)
+	assert.Less(s, count, allocRounds/20)
+}
+
+// rounds returns a function that repeats round until it fails.
+func rounds(round func() error) func() error {
+	return func() (err error) {
+		for i := 0; i < allocRounds && err == nil; i++ {
+			err = round()
+		}
+		return err
+	}
+}
+
+func eachAllocSize(t *testing.T, f func(t *testing.T, size int)) {
+	for name, size := range map[string]int{"small": 8, "announced": announced} {
+		t.Run(name, func(t *testing.T) { f(t, size) })
+	}
+}
+
+func call(s *side, size int) {
+	data, buf := harness.Payload(1, size), make([]byte, size)
+	assertNoAllocations(s, rounds(func() error {
+		if err := s.Conn.Send(s.Ctx, 1, data); err != nil {
+			return err
+		}
+		return errorOf(s.Conn.Recv(s.Ctx, tagged(2), buf))
+	}))
+	assert.NoError(s, harness.Check(buf, 1))
+}
+
+func TestSendAndRecvAllocateNothing(t *testing.T) {
+	eachAllocSize(t, func(t *testing.T, size int) {
+		scene{}.Run(t, func(s *side) { call(s, size) }, func(s *side) {
+			buf := make([]byte, size)
+			assertNoAllocations(s, rounds(func() error {
+				status, err := s.Node.Recv(s.Ctx, tagged(1), buf)
+				if err != nil {
+					return err
+				}
+				return status.Conn.Send(s.Ctx, 2, buf)
+			}))
+		})
+	})
+}
+
+func TestHandlersAndReplyAllocateNothing(t *testing.T) {
+	eachAllocSize(t, func(t *testing.T, size int) {
+		scene{}.Run(t, func(s *side) { call(s, size) }, func(s *side) {
+			handled, done := 0, make(chan error, 2*allocRounds)
+			s.Node.Handle(tagged(1), func(m spindle.Message) {
+				handled++
+				if err := m.Reply(2, m.Data); err != nil || handled%allocRounds == 0 {
+					done <- err
+				}
+			})
+			assertNoAllocations(s, func() error { return harness.Take(s, "the handler", done) })
+		})
+	})
+}
+
+func TestUnexpectedMessagesAndReleasedRequestsAllocateNothing(t *testing.T) {
+	eachAllocSize(t, func(t *testing.T, size int) {
+		both := func(s *side) {
+			data, buf := harness.Payload(1, size), make([]byte, size)
+			assertNoAllocations(s, rounds(func() error {
+				sent := s.Conn.PostSend(1, data)
+				if _, err := s.Conn.Probe(s.Ctx, tagged(1)); err != nil {
+					return err
+				}
+				received := s.Conn.PostRecv(tagged(1), buf)
+				for _, r := range [...]*spindle.Request{received, sent} {
+					if _, err := r.Wait(s.Ctx); err != nil {
+						return err
+					}
+					r.Release()
+				}
+				return nil
+			}))
+			assert.NoError(s, harness.Check(buf, 1))
+		}
+		scene{}.Run(t, both, both)
+	})
+}
