@@ -43,6 +43,9 @@ func play(t *testing.T, sc Scene, plugin Plugin, role string, main, peer func(*S
 	defer st.cancel(nil)
 	parent, err := parentPipe(st.hungUp)
 	require.NoError(t, err)
+	if parent != nil {
+		defer parent.close()
+	}
 	defer st.watch()()
 
 	if role == mainRole {
