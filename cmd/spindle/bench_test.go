@@ -80,8 +80,8 @@ func TestABenchListenerServesDiallersUntilInterrupted(t *testing.T) {
 	doomed.exits(killed)
 	assert.Contains(t, listener.await("dialler "), "peer lost")
 
-	for flags, plugin := range map[string]string{"": hostPlugins()[0], " --plugin tcp": "tcp"} {
-		stdout, _ := run(t, 0, dial+" --duration 2ms"+flags)
+	for flags, plugin := range map[string]string{"": hostPlugins()[0], "--plugin tcp": "tcp"} {
+		stdout, _ := run(t, 0, dial+" --duration 2ms "+flags)
 		results := objects(t, stdout)
 		require.Len(t, results, 1)
 		assert.Equal(t, plugin, results[0]["plugin"])

@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"time"
@@ -25,7 +26,7 @@ func main() {
 	}
 }
 
-func run() error {
+func run() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 
@@ -33,7 +34,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	defer server.Close()
+	defer func() { err = errors.Join(err, server.Close()) }()
 	// One handler serves every connection, so nothing needs to be accepted.
 	server.Handle(spindle.Match{Tag: opShout, Ignore: idBits}, shout)
 	listener, err := server.Listen("127.0.0.1:0")
@@ -52,12 +53,12 @@ func shout(m spindle.Message) {
 }
 
 // ask sends every request before it reads a reply.
-func ask(ctx context.Context, address string, words ...string) error {
+func ask(ctx context.Context, address string, words ...string) (err error) {
 	client, err := spindle.Open(spindle.Config{Name: "client"})
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer func() { err = errors.Join(err, client.Close()) }()
 	conn, err := client.Dial(ctx, address)
 	if err != nil {
 		return err

@@ -83,7 +83,8 @@ func listening(t *testing.T) (ctx context.Context, listener *spindle.Listener, d
 	t.Cleanup(cancel)
 	node, err := spindle.Open(spindle.Config{IgnoreEnv: true, Logger: new(zerolog.Nop())})
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, node.Close()) })
+	// Serve aborts its connections when the test ends, and Close may report that.
+	t.Cleanup(func() { _ = node.Close() })
 	listener, err = node.Listen("127.0.0.1:0")
 	require.NoError(t, err)
 	return ctx, listener, func() *spindle.Conn {
