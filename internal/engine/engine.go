@@ -87,6 +87,7 @@ func New(o Options) (*Engine, error) {
 		conns:  map[matching.Source]*Conn{},
 		spaces: map[string]*Space{},
 	}
+	e.space("").opened = true
 	e.upkeep.countProcs()
 	if err := e.startPoller(); err != nil {
 		return nil, err
