@@ -82,7 +82,6 @@ func (n *Node) dial(ctx context.Context, addr string, name *string) (*Conn, erro
 
 func (c *Conn) box() *mailbox { return &c.mailbox }
 func (c *Conn) name() string  { return "conn" }
-func (c *Conn) peer() string  { return fmt.Sprintf("%q at %s", c.info.PeerName, c.info.RemoteAddr) }
 
 // Engine returns the connection's data plane.
 func (c *Conn) Engine() *engine.Conn { return c.engine }

@@ -119,13 +119,13 @@ func (a *connActor) establish(o outcome) {
 		Plugin: o.Plugin, PeerName: o.Peer.Name, PassedOver: o.PassedOver,
 		LocalAddr: address.Format(a.sock.LocalAddr()), RemoteAddr: address.Format(a.sock.RemoteAddr()),
 	}
-	c.engine = n.opts.Engine.NewConn(engine.ConnOptions{Owner: c, Peer: c.peer(), EagerLimit: n.eagerLimit(o.Plugin)})
+	c.engine = n.opts.Engine.NewConn(engine.ConnOptions{Owner: c, Peer: o.Peer.Name, EagerLimit: n.eagerLimit(o.Plugin)})
 	a.Become(a.open)
 
 	// Deferred, so that a link that panics in Start is a connection that was
 	// made and lost, as it is to the peer.
 	defer func() {
-		n.log.Debug().Str("peer", c.peer()).Str("plugin", o.Plugin).Msg("connected")
+		n.log.Debug().Str("peer", o.Peer.Name).Str("addr", c.info.RemoteAddr).Str("plugin", o.Plugin).Msg("connected")
 		a.announced = n.events.announce(c)
 		a.origin.established(a)
 	}()
@@ -145,7 +145,7 @@ func (a *connActor) awaitSocketEnd() {
 	case err == nil:
 		err = errors.New("it wrote to the handshake's socket after the handshake")
 	case errors.Is(err, io.EOF):
-		err = errors.New("it hung up without closing")
+		err = errors.New("it has exited or aborted the connection")
 	}
 	a.conn.mailbox.tell(socketEnded{err})
 }
@@ -192,7 +192,7 @@ func (a *connActor) end() {
 	event := Event{Kind: Closed, Conn: c}
 	if c.cause != nil && !errors.Is(c.cause, errAborted) {
 		event.Kind, event.Err = Lost, c.cause
-		a.node.log.Info().Err(c.cause).Str("peer", c.peer()).Msg("connection lost")
+		a.node.log.Info().Err(c.cause).Str("peer", c.info.PeerName).Str("addr", c.info.RemoteAddr).Msg("connection lost")
 	}
 	a.release()
 	if a.announced {

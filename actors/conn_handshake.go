@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/spindle-go/spindle/internal/address"
 	"github.com/spindle-go/spindle/internal/handshake"
@@ -12,7 +13,8 @@ import (
 // origin is how a connection came about: dialled or accepted. The handshake's
 // goroutine calls shake, and the actor then calls one of the other two, once.
 type origin interface {
-	// shake leaves in a.sock and a.counted what the actor has to release.
+	// shake leaves in a.sock and a.counted what the actor has to release. Its
+	// ctx has a deadline.
 	shake(ctx context.Context, a *connActor, local handshake.Local) (handshake.Result, error)
 	established(a *connActor)
 	failed(a *connActor, err error)
@@ -65,7 +67,9 @@ func (d *dialing) shake(ctx context.Context, a *connActor, local handshake.Local
 	}
 	sock, err := d.target.Dial(ctx)
 	if err != nil {
-		if ctx.Err() != nil {
+		// The socket may notice the deadline a moment before ctx does.
+		if deadline, _ := ctx.Deadline(); ctx.Err() != nil || !time.Now().Before(deadline) {
+			<-ctx.Done()
 			err = context.Cause(ctx)
 		}
 		return handshake.Result{}, err

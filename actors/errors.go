@@ -9,7 +9,7 @@ import (
 var (
 	errNodeClosed     = reworded{"the node is closed", errs.ErrClosed}
 	errListenerClosed = reworded{"the listener is closed", errs.ErrClosed}
-	errAborted        = reworded{"the connection was aborted", errs.ErrClosed}
+	errAborted        = reworded{"spindle: the connection was aborted here", errs.ErrClosed}
 	errInsecure       = reworded{
 		"other hosts could connect unchecked: listen on loopback or a Unix socket, or set Config.Insecure",
 		errs.ErrUnauthorized,

@@ -138,7 +138,7 @@ func (n *Node) takeSlot() error {
 	for limit := int64(n.opts.Settings.MaxConns); ; {
 		count := n.conns.Load()
 		if count >= limit {
-			return fmt.Errorf("node %s is at its limit of %d connections: raise SPINDLE_MAX_CONNS there", n.opts.Settings.Name, limit)
+			return fmt.Errorf("node %q is at its limit of %d connections: raise SPINDLE_MAX_CONNS there", n.opts.Settings.Name, limit)
 		}
 		if n.conns.CompareAndSwap(count, count+1) {
 			return nil
@@ -192,18 +192,15 @@ func (n *Node) finish(spawned bool) {
 		close(n.stopped)
 	}
 
-	limit := n.opts.Settings.CloseTimeout
-	ctx, cancel := context.WithTimeout(context.Background(), max(limit, abortGrace))
+	ctx, cancel := context.WithTimeout(context.Background(), max(n.opts.Settings.CloseTimeout, abortGrace))
 	defer cancel()
-	if err := n.opts.Engine.Close(ctx); err != nil {
-		n.stuck = fmt.Errorf("spindle: close: a handler has not returned after %v: %w", limit, err)
-	}
+	n.stuck = n.opts.Engine.Close(ctx)
 	select {
 	case <-n.stopped:
 	case <-ctx.Done():
 		if !isClosed(n.stopped) {
 			n.stuck = errors.Join(n.stuck,
-				fmt.Errorf("spindle: close: an event subscriber or a plugin has not returned after %v: %w", limit, ctx.Err()))
+				fmt.Errorf("spindle: close: an event subscriber or a plugin has not returned: %w", ctx.Err()))
 		}
 	}
 }
