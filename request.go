@@ -23,7 +23,8 @@ func (r *Request) Done() <-chan struct{} { return r.engine().Done() }
 
 // Cancel reports true if it has ended the request without effect; Wait then
 // returns context.Canceled. It is too late for a send of which a byte has left,
-// and for a receive that has been matched.
+// and for a receive that has been matched. Either then completes by itself; the
+// receive with context.Canceled after all, if the sender withdraws its message.
 func (r *Request) Cancel() bool { return r.engine().Cancel() }
 
 // Release recycles a completed request, so that the next costs no allocation.

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/spindle-go/spindle/internal/rawio"
 	"github.com/spindle-go/spindle/internal/ring"
 	"github.com/spindle-go/spindle/plugins"
 )
@@ -31,11 +32,8 @@ func (l *link) Start(w plugins.Waker) { l.waker = w }
 var oneRing = []byte{1}
 
 // ring needs no result: a full socket has been rung already, and a closed one
-// is found by Arm. The peer may share the socket's flags, so every call on it
-// says itself that it must not block.
-func (l *link) ring() {
-	_ = unix.Send(l.socket, oneRing, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
-}
+// is found by Arm.
+func (l *link) ring() { _, _ = rawio.Send(l.socket, oneRing) }
 
 func (l *link) Arm(room bool) bool {
 	if !l.waker.Watching() {
@@ -51,14 +49,14 @@ func (l *link) Arm(room bool) bool {
 // silence takes past rings off the doorbell. One that it leaves only causes
 // another wake-up.
 func (l *link) silence() error {
-	n, _, err := unix.Recvfrom(l.socket, l.rings[:], unix.MSG_DONTWAIT)
-	switch {
-	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+	switch n, errno := rawio.Recv(l.socket, l.rings[:]); {
+	case errno == 0 && n > 0, errno == unix.EAGAIN, errno == unix.EINTR:
 		return nil
-	case errors.Is(err, unix.ECONNRESET), err == nil && n == 0:
+	case errno == 0, errno == unix.ECONNRESET:
 		return io.EOF
+	default:
+		return fmt.Errorf("read the doorbell: %w", errno)
 	}
-	return err
 }
 
 // Trim gives the pages of the outgoing rings back to the kernel.

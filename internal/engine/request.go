@@ -219,7 +219,6 @@ func waitAny(ctx context.Context, rs []*Request) error {
 // r, or sees it through if it is too late for that.
 func (r *Request) finish(ctx context.Context) {
 	if err := r.await(ctx); err != nil && !r.cancel(err) {
-		r.abandoned = err
 		_ = r.await(context.Background()) // fails only with its context
 	}
 }
@@ -239,6 +238,7 @@ func (r *Request) cancel(err error) bool {
 	switch r.kind {
 	case kindRecv, kindRecvAlloc:
 		if !r.posted.Queued() {
+			r.abandoned = err
 			return false
 		}
 		r.space.posted.Remove(&r.posted)

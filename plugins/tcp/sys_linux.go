@@ -4,6 +4,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/spindle-go/spindle/internal/rawio"
 )
 
 // None of these calls can sleep, so they bypass the scheduler. The kernel uses
@@ -13,15 +15,9 @@ import (
 // forbidSIGPIPE has nothing to do, since each write says MSG_NOSIGNAL.
 func forbidSIGPIPE(int) error { return nil }
 
-func send(fd int, p []byte) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
-	return int(n), errno
-}
+func send(fd int, p []byte) (int, unix.Errno) { return rawio.Send(fd, p) }
 
-func recv(fd int, p []byte) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), 0, 0, 0)
-	return int(n), errno
-}
+func recv(fd int, p []byte) (int, unix.Errno) { return rawio.Recv(fd, p) }
 
 func sendv(fd int, a, b, c []byte) (int, unix.Errno) {
 	parts := [...]unix.Iovec{iovec(a), iovec(b), iovec(c)}
