@@ -11,7 +11,7 @@ import (
 	"github.com/spindle-go/spindle/test/internal/harness"
 )
 
-const allocRounds = 1000
+const allocRounds = 2000
 
 // assertNoAllocations counts the allocations of the whole process, the poller's
 // included, over many rounds after as many to warm up. The runtime and the
@@ -40,9 +40,20 @@ func rounds(round func() error) func() error {
 	}
 }
 
-func eachAllocSize(t *testing.T, f func(t *testing.T, size int)) {
-	for name, size := range map[string]int{"small": 8, "announced": announced} {
-		t.Run(name, func(t *testing.T) { f(t, size) })
+// eachPath runs f for each protocol, and with a sleep in every round.
+func eachPath(t *testing.T, f func(t *testing.T, sc scene, size int)) {
+	const eager = 16 * kib
+	for name, c := range map[string]struct {
+		size int
+		poll spindle.PollMode
+	}{
+		"small":     {8, spindle.PollDefault},
+		"announced": {4 * eager, spindle.PollDefault},
+		"sleep":     {8, spindle.PollSleep},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f(t, scene{Config: spindle.Config{Poll: c.poll}, Tune: eagerLimit(eager)}, c.size)
+		})
 	}
 }
 
@@ -58,8 +69,8 @@ func call(s *side, size int) {
 }
 
 func TestSendAndRecvAllocateNothing(t *testing.T) {
-	eachAllocSize(t, func(t *testing.T, size int) {
-		scene{}.Run(t, func(s *side) { call(s, size) }, func(s *side) {
+	eachPath(t, func(t *testing.T, sc scene, size int) {
+		sc.Run(t, func(s *side) { call(s, size) }, func(s *side) {
 			buf := make([]byte, size)
 			assertNoAllocations(s, rounds(func() error {
 				status, err := s.Node.Recv(s.Ctx, tagged(1), buf)
@@ -73,8 +84,8 @@ func TestSendAndRecvAllocateNothing(t *testing.T) {
 }
 
 func TestHandlersAndReplyAllocateNothing(t *testing.T) {
-	eachAllocSize(t, func(t *testing.T, size int) {
-		scene{}.Run(t, func(s *side) { call(s, size) }, func(s *side) {
+	eachPath(t, func(t *testing.T, sc scene, size int) {
+		sc.Run(t, func(s *side) { call(s, size) }, func(s *side) {
 			handled, done := 0, make(chan error, 2*allocRounds)
 			s.Node.Handle(tagged(1), func(m spindle.Message) {
 				handled++
@@ -88,7 +99,7 @@ func TestHandlersAndReplyAllocateNothing(t *testing.T) {
 }
 
 func TestUnexpectedMessagesAndReleasedRequestsAllocateNothing(t *testing.T) {
-	eachAllocSize(t, func(t *testing.T, size int) {
+	eachPath(t, func(t *testing.T, sc scene, size int) {
 		both := func(s *side) {
 			data, buf := harness.Payload(1, size), make([]byte, size)
 			assertNoAllocations(s, rounds(func() error {
@@ -107,6 +118,6 @@ func TestUnexpectedMessagesAndReleasedRequestsAllocateNothing(t *testing.T) {
 			}))
 			assert.NoError(s, harness.Check(buf, 1))
 		}
-		scene{}.Run(t, both, both)
+		sc.Run(t, both, both)
 	})
 }

@@ -117,6 +117,25 @@ func TestASenderWithdrawsWithoutThePeerAndTheReceiveKeepsItsPlace(t *testing.T) 
 	})
 }
 
+func TestAReceiveThatCouldNotBeCancelledEndsIfItsMessageIsWithdrawn(t *testing.T) {
+	// The proxy keeps the news of the match from the sender.
+	scene{Only: []string{"tcp"}, Proxy: true, Config: spindle.Config{ConnBudget: minBudget}}.Run(t, func(s *side) {
+		held, release := context.WithCancel(s.Ctx)
+		defer release()
+		s.Proxy.SetFilter(func(data []byte) []byte { <-held.Done(); return data })
+		r := s.Conn.PostSend(1, harness.Payload(1, announced))
+		s.Await("matched")
+		require.True(s, r.Cancel())
+	}, func(s *side) {
+		require.NoError(s, errorOf(s.Conn.Probe(s.Ctx, tagged(1))))
+		p := post(s.Conn, tagged(1), announced)
+		p.Cancel()
+		s.Signal("matched")
+		assert.ErrorIs(s, errorOf(p.Wait(within(s, 10*time.Second))), context.Canceled)
+		assert.Zero(s, p.buf[0])
+	})
+}
+
 func TestATransferThatHasBegunFinishes(t *testing.T) {
 	const size = 64 * mib
 	t.Run("Cancel", func(t *testing.T) {

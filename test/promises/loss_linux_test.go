@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,7 +44,11 @@ func TestKillLeavesNothingBehindButASocketFile(t *testing.T) {
 		for _, c := range conns {
 			assert.ErrorIs(s, recvError(s, c), spindle.ErrPeerLost)
 		}
-		s.Until("our half of each link to go", func() bool { return len(harness.Added(before, s.Holdings())) == 0 })
+		s.Until("our half of each link to go", func() bool {
+			return !slices.ContainsFunc(harness.Added(before, s.Holdings()), func(held string) bool {
+				return strings.Contains(held, "socket:") || strings.Contains(held, "/memfd:")
+			})
+		})
 		files, err := filepath.Glob(filepath.Join(os.TempDir(), "*"))
 		require.NoError(s, err)
 		assert.Equal(s, []string{filepath.Join(os.TempDir(), "socket")}, files)

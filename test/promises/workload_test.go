@@ -134,15 +134,11 @@ func (l *ledger) receiveRandomly(s *side, r *rand.Rand, conns []*spindle.Conn, b
 		request := from.PostRecv(match, buf)
 		spin(time.Duration(r.IntN(5000)))
 		undone := request.Cancel()
-		if status, err = request.Wait(impatient(s, r)); errors.Is(err, context.DeadlineExceeded) {
-			// A receive whose message is withdrawn returns to its place.
-			s.Until("a matched receive", func() bool {
-				undone = undone || request.Cancel()
-				return isDone(request)
-			})
-			status, err = request.Wait(s.Ctx)
+		// One that was matched ends without effect too, if its message is withdrawn.
+		if status, err = request.Wait(s.Ctx); undone {
+			require.ErrorIs(s, err, context.Canceled)
 		}
-		require.Equal(s, undone, errors.Is(err, context.Canceled), "%v", err)
+		require.NoError(s, s.Ctx.Err())
 		request.Release()
 	}
 	end := l.clock.Add(1)
