@@ -42,6 +42,9 @@ func rounds(round func() error) func() error {
 
 // eachPath runs f for each protocol, and with a sleep in every round.
 func eachPath(t *testing.T, f func(t *testing.T, sc scene, size int)) {
+	if harness.Race {
+		t.Skip("under -race, sync.Pool drops a quarter of what it is given: the run without it counts")
+	}
 	const eager = 16 * kib
 	for name, c := range map[string]struct {
 		size int

@@ -154,8 +154,11 @@ func TestConnectionsShareTheNodesBudget(t *testing.T) {
 func TestAFloodOfTwoGiBStaysWithinTheBudgetAndIsAllReceived(t *testing.T) {
 	sizes := []int{100, 5 * kib, 17 * kib, 65 * kib, 260 * kib, 900 * kib}
 	size := func(id int) int { return sizes[id%len(sizes)] }
-	count := 0
-	for total := 0; total < 2*gib; count++ {
+	flood, count := 2*gib, 0
+	if harness.Race {
+		flood /= 8 // the detector takes most of a minute over the whole
+	}
+	for total := 0; total < flood; count++ {
 		total += size(count)
 	}
 	scene{}.Run(t, func(s *side) {
