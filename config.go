@@ -69,7 +69,8 @@ type Config struct {
 	// 4 MiB.
 	ReplyQueue int
 
-	// MaxConns is the most connections that the node has at once.
+	// MaxConns is the most connections that the node has at once. One that has
+	// ended counts until its unread messages are received or discarded.
 	// SPINDLE_MAX_CONNS; by default 16384.
 	MaxConns int
 

@@ -15,6 +15,7 @@ import (
 // Conn is the handle on a connection's actor, and the engine's Owner of the
 // connection. It outlives the actor.
 type Conn struct {
+	node    *Node
 	mailbox mailbox
 	// place is its entry in a listener's backlog; nil if it was dialled.
 	place *place
@@ -39,8 +40,8 @@ type Info struct {
 	PassedOver            []handshake.PassedOver
 }
 
-func newConn() *Conn {
-	return &Conn{ended: make(chan struct{}), released: make(chan struct{})}
+func newConn(n *Node) *Conn {
+	return &Conn{node: n, ended: make(chan struct{}), released: make(chan struct{})}
 }
 
 // Dial connects to addr.
@@ -121,4 +122,9 @@ func (c *Conn) Ended(cause error) {
 }
 
 // Drained implements engine.Owner.
-func (c *Conn) Drained() { c.place.leave() }
+// An ended connection counts against MaxConns until then, since its unread
+// messages may lie in reserves that no budget limits.
+func (c *Conn) Drained() {
+	c.place.leave()
+	c.node.conns.Add(-1)
+}

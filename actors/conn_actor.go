@@ -44,7 +44,7 @@ type connActor struct {
 }
 
 func newConnActor(parent context.Context, n *Node, o origin) *connActor {
-	a := &connActor{node: n, conn: newConn(), origin: o}
+	a := &connActor{node: n, conn: newConn(n), origin: o}
 	a.handshake, a.interrupt = context.WithCancelCause(parent)
 	a.Become(a.handshaking)
 	return a
@@ -219,7 +219,7 @@ func (a *connActor) release() {
 	a.sockReader.Wait()
 	// The handle keeps the actor reachable through its mailbox.
 	a.link, a.sock, a.outcome = nil, nil, outcome{}
-	if a.counted {
+	if a.counted && a.conn.engine == nil {
 		a.node.conns.Add(-1)
 	}
 	close(a.conn.released)

@@ -86,9 +86,13 @@ type Waker interface {
 	// Watch wakes the link once, when fd is readable or has hung up or, if
 	// write is set, is writable. It replaces the previous Watch, and costs
 	// nothing if that is the same and still waits. A link watches one
-	// descriptor all its life, and calls Watch and Watching only from Arm.
+	// descriptor all its life, and calls the Watch methods only from Arm.
 	Watch(fd int, write bool) error
-	// Watching reports whether the last Watch still waits.
+	// WatchEach is Watch for a doorbell. It may stay in place after it has woken
+	// the link, and then does so for each further arrival of bytes, whether or
+	// not the earlier ones have been read. It ends when fd hangs up.
+	WatchEach(fd int) error
+	// Watching reports whether the last watch is still in place.
 	Watching() bool
 }
 

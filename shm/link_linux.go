@@ -12,11 +12,16 @@ import (
 	"github.com/spindle-go/spindle/plugins"
 )
 
+// armsPerSilence keeps the doorbell's socket far from full: each Arm brings two
+// rings at most.
+const armsPerSilence = 16
+
 type link struct {
 	ring.Duplex
 	segment []byte
 	socket  int // the doorbell; not in Go's netpoller
 	waker   plugins.Waker
+	arms    uint
 	rings   [64]byte // where rings of the doorbell are read to
 }
 
@@ -36,18 +41,18 @@ var oneRing = []byte{1}
 func (l *link) ring() { _, _ = rawio.Send(l.socket, oneRing) }
 
 func (l *link) Arm(room bool) bool {
-	if !l.waker.Watching() {
+	if l.arms++; l.arms%armsPerSilence == 0 || !l.waker.Watching() {
 		if err := l.silence(); err != nil {
 			l.Fail(err)
-		} else if err := l.waker.Watch(l.socket, false); err != nil {
+		} else if err := l.waker.WatchEach(l.socket); err != nil {
 			l.Fail(fmt.Errorf("watch the doorbell: %w", err))
 		}
 	}
 	return l.Duplex.Arm(room)
 }
 
-// silence takes past rings off the doorbell. One that it leaves only causes
-// another wake-up.
+// silence takes past rings off the doorbell, and finds out whether the peer has
+// hung up.
 func (l *link) silence() error {
 	switch n, errno := rawio.Recv(l.socket, l.rings[:]); {
 	case errno == 0 && n > 0, errno == unix.EAGAIN, errno == unix.EINTR:

@@ -19,5 +19,5 @@ func Plugin() plugins.Plugin { return plugin{} }
 type plugin struct{}
 
 func (plugin) Info() plugins.Info {
-	return plugins.Info{Name: "shm", Summary: "shared memory on one host", Priority: 90, EagerLimit: 32 << 10}
+	return plugins.Info{Name: "shm", Summary: "shared memory on one host", Priority: 90, EagerLimit: 16 << 10}
 }

@@ -2,7 +2,11 @@
 
 package cpu
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
 
 // Pause tells the processor that this is a spin loop.
 func Pause()
@@ -12,3 +16,25 @@ func Pause()
 //
 //go:noescape
 func PrefetchWrite(p unsafe.Pointer, n int)
+
+// Prefetch asks for a copy of n cache lines from p on. n is at least 1.
+//
+//go:noescape
+func Prefetch(p unsafe.Pointer, n int)
+
+// canStream selects the assembly of CopyPast.
+var canStream = cpu.X86.HasAVX2
+
+// stream is CopyPast for slices of one length, at least minStreamBytes.
+func stream(dst, src []byte) {
+	const blockBytes = 128
+	// streamAVX2 lets its pointers escape, so dst is on no stack and cannot move.
+	head := int(-uintptr(unsafe.Pointer(&dst[0])) % LineBytes)
+	end := head + (len(dst)-head)&^(blockBytes-1)
+	streamAVX2(&dst[head], &src[head], end-head)
+	copy(dst[:head], src)
+	copy(dst[end:], src[end:])
+}
+
+// streamAVX2 takes a dst that starts a line, and a positive multiple of 128.
+func streamAVX2(dst, src *byte, n int)

@@ -37,9 +37,7 @@ func (c *Conn) BeginClose() {
 	if c.closing {
 		return
 	}
-	if !c.peerClosing {
-		c.control(control{op: wire.Op(wire.Closing, 0, 0)})
-	}
+	c.control(control{op: wire.Op(wire.Closing, 0, 0)})
 	c.closeLocally()
 	for _, l := range c.lanes {
 		for n := l.queue.head; n != nil; {

@@ -52,7 +52,8 @@ type Conn struct {
 	_    [cpu.LineBytes]byte
 
 	received traffic
-	frames   uint64 // received, other than eager messages
+	frames   uint64         // received, other than eager messages
+	next     *plugins.Frame // taken from the link by runHandlers, for receive to accept
 	hot      bool
 	outgoing bool // transmit has something to do
 	stalled  bool // and the link has no room for it
@@ -76,7 +77,8 @@ type Conn struct {
 	lastID   uint64   // of our transfers
 	lastCopy uint64
 	pulling  int    // inbound transfers that have been pulled
-	progress uint64 // see Vitals.Payload
+	pieces   uint64 // rises with their progress
+	progress uint64 // rises with that of any transfer or queued send
 
 	closure
 	watch watching
@@ -113,6 +115,7 @@ type Lane struct {
 	queue     list[Request] // sends that have not left
 	envelopes int           // announcements that may be sent
 	asked     bool          // a Need is unanswered
+	invited   bool          // announced messages may be pushed
 	refused   bool          // the answer was no
 	copied    int           // bytes charged to the reply queue
 	unread    int

@@ -19,8 +19,11 @@ const (
 	// A grant is put off until it is worth a frame.
 	minGrantBytes     = wire.ReserveBytes / 4
 	minGrantEnvelopes = wire.ReserveEnvelopes / 4
-	// maxWindowBytes is the most credit that a lane is lent ahead of need.
-	maxWindowBytes = 2 << 20
+	// A lane is lent up to eagerWindowBytes ahead of need for small messages,
+	// and pushAhead times their length for those up to maxPushBytes.
+	eagerWindowBytes = 1 << 20
+	maxPushBytes     = 2 << 20
+	pushAhead        = 4
 	// Hungry lanes are looked at whenever this much has been freed.
 	feedBytes = 64 << 10
 	// maxCredit stops a peer from making a count overflow.
@@ -49,7 +52,8 @@ type loan struct {
 	window                    int // and up to this
 	held, heldEnvelopes       int // by unexpected messages
 	charged, chargedEnvelopes int // bytes and envelopes taken from the budgets at the last settle
-	refused                   bool
+	invited                   bool
+	need                      int // what the peer has asked for and not been lent
 }
 
 func newLoan() loan {
@@ -81,10 +85,41 @@ func (l *Lane) envelopeRoom() int {
 	return max(0, wire.ReserveEnvelopes-a.envelopes-a.heldEnvelopes) + max(0, min(c.budget.envelopes, c.e.budget.envelopes))
 }
 
+// widenWindow doubles the window for small messages, or makes it size if that is more.
+func (l *Lane) widenWindow(size int) {
+	limit := min(eagerWindowBytes, l.conn.e.opts.ConnBudget/16)
+	l.resizeWindow(max(l.loan.window, min(max(2*l.loan.window, size), limit)))
+}
+
+// invite lends enough for messages of this length to be pushed, since one has
+// found its receive waiting. That spares the next ones a round trip.
+func (l *Lane) invite(length int) {
+	if length > maxPushBytes {
+		return
+	}
+	before := l.loan.window
+	if l.resizeWindow(max(before, pushAhead*chargeFor(length))); l.loan.window != before || !l.loan.invited {
+		l.loan.invited = true
+		l.grant(wire.Invite)
+	}
+}
+
+// recall asks for the credit that lies with the peer, because a message waits for
+// the budget that it takes up.
+func (c *Conn) recall() {
+	for _, l := range c.inLanes {
+		if l.loan.window > wire.ReserveBytes {
+			l.resizeWindow(0)
+			l.loan.low = min(l.loan.low, l.loan.window/2)
+			c.control(control{op: wire.Op(wire.Credit, wire.Recall, l.inNumber())})
+		}
+	}
+}
+
 // resizeWindow moves the window towards size, as far as the budgets allow.
 func (l *Lane) resizeWindow(size int) {
 	c := l.conn
-	size = max(wire.ReserveBytes, min(size, maxWindowBytes, c.e.opts.ConnBudget/16))
+	size = max(wire.ReserveBytes, size)
 	growth := min(size-l.loan.window, c.budget.windows, c.e.budget.windows)
 	l.loan.window += growth
 	c.budget.windows -= growth
@@ -94,15 +129,16 @@ func (l *Lane) resizeWindow(size int) {
 // replenish tops up a lane that has used half of its loan.
 func (l *Lane) replenish() {
 	if l.loan.bytes < l.loan.low {
-		l.resizeWindow(2 * l.loan.window)
+		l.widenWindow(0)
 	}
-	l.grant(0, 0)
+	l.grant(0)
 }
 
 // grant lends what the lane lacks and the budgets allow. If flags has Answer,
-// the peer waits to hear whether it may send a message that costs need.
-func (l *Lane) grant(need int, flags wire.Flags) {
+// the peer waits to hear whether its need is met.
+func (l *Lane) grant(flags wire.Flags) {
 	c, a := l.conn, &l.loan
+	need := a.need
 	if c.recvErr != nil {
 		return
 	}
@@ -119,17 +155,16 @@ func (l *Lane) grant(need int, flags wire.Flags) {
 	a.envelopes += envelopes
 	l.settle()
 
-	if a.bytes < need {
+	if a.bytes >= need {
+		a.need = 0
+	} else if flags&wire.Answer != 0 {
 		flags |= wire.Refused
-		a.refused = true
-	} else if bytes > 0 {
-		a.refused = false
 	}
 	a.low = a.window / 2
 	if a.bytes < a.low {
 		a.low = 0 // there is no point in trying again until memory is freed
 	}
-	if a.low == 0 || a.refused || a.envelopes < wire.ReserveEnvelopes/2 || l.unpulled.len != 0 {
+	if a.low == 0 || a.need != 0 || a.envelopes < wire.ReserveEnvelopes/2 || l.unpulled.len != 0 {
 		c.e.hungry.push(&l.hungryNode, l)
 	} else {
 		l.hungryNode.remove()
@@ -186,7 +221,7 @@ func (l *Lane) feed() {
 			misses++
 		}
 	}
-	l.grant(0, 0)
+	l.grant(0)
 	if l.conn.outgoing {
 		l.conn.transmit()
 	}
@@ -204,8 +239,9 @@ func (l *Lane) acceptNeed(need uint64) error {
 	if need > uint64(chargeFor(plugins.MaxFrame)) {
 		return errors.New("a request for more credit than any frame costs")
 	}
-	l.resizeWindow(max(2*l.loan.window, 8*int(need)))
-	l.grant(int(need), wire.Answer)
+	l.widenWindow(8 * int(need))
+	l.loan.need = int(need)
+	l.grant(wire.Answer)
 	return nil
 }
 
@@ -214,47 +250,9 @@ func (l *Lane) acceptRefund(n uint64) error {
 		return errors.New("a refund of credit that was never lent")
 	}
 	l.loan.bytes -= int(n)
+	l.loan.invited = false
 	l.resizeWindow(0)
 	l.loan.low = min(l.loan.low, l.loan.window/2)
 	l.release(int(n))
 	return nil
-}
-
-// The sender's side follows. Its methods hold tx, except for acceptCredit.
-
-// ask requests credit for a message, unless the answer is known or on its way.
-func (l *Lane) ask(cost int) {
-	if !l.asked && !l.refused {
-		l.asked = true
-		l.conn.control(control{op: wire.Op(wire.Need, 0, l.number), arg: uint64(cost)})
-	}
-}
-
-func (l *Lane) acceptCredit(arg uint64, flags wire.Flags) error {
-	c := l.conn
-	bytes, envelopes := wire.ParseGrant(arg)
-	c.tx.Lock()
-	defer c.tx.Unlock()
-	if l.credit+bytes > maxCredit || l.envelopes+envelopes > maxCredit {
-		return errors.New("a grant of absurd credit")
-	}
-	l.credit += bytes
-	l.envelopes += envelopes
-	l.asked = l.asked && flags&wire.Answer == 0
-	l.refused = flags&wire.Refused != 0 || l.refused && bytes == 0
-	if l.queue.len != 0 {
-		c.ready.push(&l.readyNode, l)
-		c.outgoing = true
-		c.e.heat(c)
-	}
-	return nil
-}
-
-// refund gives back credit beyond the reserve, which an idle lane would keep
-// from others for ever.
-func (l *Lane) refund() {
-	if n := l.credit - wire.ReserveBytes; n > 0 && l.queue.len == 0 {
-		l.credit -= n
-		l.conn.control(control{op: wire.Op(wire.Refund, 0, l.number), arg: uint64(n)})
-	}
 }

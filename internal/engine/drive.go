@@ -117,6 +117,7 @@ func (e *Engine) cool(c *Conn) bool {
 	}
 	c.tx.Lock()
 	armed := c.link.Arm(c.stalled)
+	c.activity.sentWhenArmed = c.sent.messages
 	c.tx.Unlock()
 	if armed {
 		e.drop(c)

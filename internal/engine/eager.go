@@ -8,7 +8,8 @@ import (
 	"github.com/spindle-go/spindle/plugins"
 )
 
-// This file is the fast path: a small message that meets no queue.
+// This file is the fast path: a small message that meets no queue. It spells out
+// lock and unlock, which are too large to be inlined.
 
 // Send sends a message, and returns when data may be reused.
 func (l *Lane) Send(ctx context.Context, tag uint64, data []byte) error {
@@ -52,8 +53,12 @@ func (l *Lane) sendEager(tag uint64, data []byte) bool {
 }
 
 // quickPolls is how often Recv looks at one link before it posts its receive
-// and polls them all.
-const quickPolls = 64
+// and polls them all. The first keenPolls follow each other without a pause,
+// which would make the quickest answers a tenth later.
+const (
+	quickPolls = 96
+	keenPolls  = 40
+)
 
 // Recv receives a message into buf.
 func (s *Space) Recv(ctx context.Context, from *Lane, m Match, buf []byte) (Status, error) {
@@ -61,8 +66,13 @@ func (s *Space) Recv(ctx context.Context, from *Lane, m Match, buf []byte) (Stat
 		return Status{}, err
 	}
 	e := s.e
-	e.lock()
+	if !e.mu.TryLock() {
+		e.contend()
+	}
 	e.calls++
+	if e.pollerDrives() {
+		e.driver = nil // this caller polls from now on
+	}
 	l := from
 	if l == nil && len(e.hot) == 1 && e.refusal == nil {
 		l = s.recent
@@ -76,7 +86,7 @@ func (s *Space) Recv(ctx context.Context, from *Lane, m Match, buf []byte) (Stat
 	}
 
 	c := l.conn
-	for range quickPolls {
+	for i := range quickPolls {
 		f, err := c.link.Recv()
 		if f != nil {
 			raceReceive()
@@ -89,7 +99,10 @@ func (s *Space) Recv(ctx context.Context, from *Lane, m Match, buf []byte) (Stat
 			copy(buf, f.Data)
 			l.loan.bytes = credit
 			c.received.add(n)
-			e.unlock()
+			if !e.ticking || e.turns.wanted != 0 {
+				e.handOver()
+			}
+			e.mu.Unlock()
 			return Status{Lane: c.main, Tag: tag, N: n, Len: n}, nil
 		}
 		if err != nil {
@@ -100,7 +113,9 @@ func (s *Space) Recv(ctx context.Context, from *Lane, m Match, buf []byte) (Stat
 			break
 		}
 		e.polls++
-		cpu.Pause()
+		if i >= keenPolls {
+			cpu.Pause()
+		}
 	}
 	return s.recvQueued(ctx, from, m, buf)
 }

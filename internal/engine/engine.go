@@ -142,6 +142,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	set := e.watcher.set
 	e.watcher.set = nil
 	e.stopWatchdog()
+	e.turns.context.forget()
 	inHandler := e.handling.running
 	e.poller.stopped = true
 	e.poller.self.ready = true

@@ -19,6 +19,8 @@ const (
 // release mu.
 func (c *Conn) receive(handle bool) (worked bool) {
 	e := c.e
+	driver, runs := e.driver, e.handling.runs
+	handle = handle && driver != nil
 	for n, bytes := 0, 0; n < turnFrames && bytes < turnBytes && c.link != nil; n++ {
 		f, err := c.link.Recv()
 		if f == nil {
@@ -30,9 +32,12 @@ func (c *Conn) receive(handle bool) (worked bool) {
 		raceReceive()
 		worked = worked || wire.Kind(f.Op) != wire.Heartbeat
 		bytes += len(f.Data)
-		c.accept(f, handle)
+		for f != nil {
+			c.accept(f, handle && e.handling.runs-runs < 4*turnFrames)
+			f, c.next = c.next, nil
+		}
 		// What follows is best left in the link for the caller's next receive.
-		if handle && (e.driver == nil || e.driver.ready) {
+		if handle && (e.driver != driver || driver.ready || e.handling.runs-runs >= turnFrames) {
 			break
 		}
 	}
@@ -87,9 +92,10 @@ func (l *Lane) acceptEager(tag uint64, data []byte, handle bool) error {
 	if l.loan.bytes < l.loan.low {
 		l.replenish()
 	}
-	if h != nil {
-		c.e.runHandler(h, l, tag, c.e.private(data))
+	if h == nil {
+		return nil
 	}
+	c.next = l.runHandlers(h, tag, c.e.private(data), turnFrames)
 	return nil
 }
 
@@ -107,6 +113,8 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 			return nil
 		case kind == wire.Announce:
 			return l.acceptAnnouncement(f.Arg, flags, f.Data)
+		case c.finSeen:
+			return errAfterFin
 		case kind == wire.Need:
 			return l.acceptNeed(f.Arg)
 		default:

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spindle-go/spindle/internal/errs"
@@ -47,6 +46,7 @@ func (s *Space) Handle(m Match, fn HandlerFunc) (remove func()) {
 			s.handlers = slices.Delete(s.handlers, i, i+1)
 			e.turns.wanted--
 			s.offerBacklogs()
+			s.answerProbes()
 		}
 	}
 }
@@ -64,8 +64,12 @@ func (s *Space) offerBacklogs() {
 
 // offerBacklog has the driver look for messages in l that handlers want.
 func (l *Lane) offerBacklog() {
+	e := l.conn.e
 	l.backlog = true
-	l.conn.e.deliverable.push(&l.deliveringNode, l)
+	if l.deliveringNode.list == &e.handling.deferred {
+		l.deliveringNode.remove()
+	}
+	e.deliverable.push(&l.deliveringNode, l)
 }
 
 // handlerFor returns the earliest added handler that matches, or nil.
@@ -88,17 +92,12 @@ func (l *Lane) handlerAtOnce(tag uint64, length int, allowed bool) *handler {
 	return l.space.handlerFor(tag)
 }
 
-// private copies a payload out of the link, where the peer could change it under
-// a handler, and where it may be unmapped while the handler runs.
-func (e *Engine) private(data []byte) []byte {
-	e.handling.scratch = append(e.handling.scratch[:0], data...)
-	return e.handling.scratch[:len(data):len(data)]
-}
-
 // deliver gives one lane's turn of queued messages to handlers.
 func (e *Engine) deliver() {
 	l := e.deliverable.pop()
-	for n := 0; n < turnFrames && !e.handling.running && !l.paused(); n++ {
+	// The turn is longer than a link's, so that the queue empties and messages
+	// meet none again.
+	for n := 0; n < 4*turnFrames && !e.handling.running; n++ {
 		m := l.nextForHandler()
 		if m == nil {
 			l.backlog = false
@@ -108,13 +107,17 @@ func (e *Engine) deliver() {
 			l.conn.refuseForHandler(m.length)
 			return
 		}
+		// A paused lane pulls too: the peer's may be paused by this very message.
 		if m.transfer != nil {
 			m.transfer.pullForHandler()
 			return
 		}
+		if l.paused() {
+			return
+		}
 		tag := m.entry.Tag()
 		m.unqueue() // which offers the lane again
-		e.runHandler(l.space.handlerFor(tag), l, tag, m.payload()[:m.length:m.length])
+		l.runHandlers(l.space.handlerFor(tag), tag, m.payload()[:m.length:m.length], 0)
 		m.recycle()
 	}
 }
@@ -152,7 +155,7 @@ func (t *inbound) pullForHandler() {
 			e.handling.deferred.push(&l.deliveringNode, l)
 			return
 		}
-		e.handling.forcing, t.forced = true, true
+		e.handling.forcing, t.msg.forced = true, true
 	}
 	t.pullIntoBudget()
 }
@@ -162,44 +165,4 @@ func (e *Engine) endForcedPull() {
 	for l := e.handling.deferred.pop(); l != nil; l = e.handling.deferred.pop() {
 		l.offerBacklog()
 	}
-}
-
-// runHandler releases mu while h runs.
-func (e *Engine) runHandler(h *handler, l *Lane, tag uint64, data []byte) {
-	e.handling.running = true
-	e.handling.runs++
-	if !e.handling.watchdog.set {
-		e.startWatchdog()
-	}
-	e.mu.Unlock()
-	e.callHandler(h, l, tag, data)
-	e.lock()
-	e.handling.running = false
-}
-
-func (e *Engine) callHandler(h *handler, l *Lane, tag uint64, data []byte) {
-	returned := false
-	defer func() {
-		if !returned {
-			e.handlerFailed(recover(), l, tag)
-		}
-	}()
-	h.fn(l, tag, data)
-	returned = true
-}
-
-// handlerFailed logs a panic. Without one, the handler is ending its goroutine,
-// as testing.T.Fatal does, and the engine has to do without that driver.
-func (e *Engine) handlerFailed(panicked any, l *Lane, tag uint64) {
-	event := e.opts.Logger.Error().Str("peer", l.conn.peer).Str("space", l.space.name).Uint64("tag", tag).Bytes("stack", debug.Stack())
-	if panicked != nil {
-		event.Str("panic", fmt.Sprint(panicked)).Msg("a handler panicked; its message is dropped")
-		return
-	}
-	event.Msg("a handler ended its goroutine; its message is dropped")
-	e.lock()
-	e.handling.running = false
-	e.driver = nil
-	e.rouse()
-	e.mu.Unlock()
 }

@@ -16,9 +16,10 @@ const (
 )
 
 const (
-	// spinFor is the longest spin of PollAdaptive: enough to see an answer from a
-	// peer that has to wake up first.
-	spinFor = int64(70 * time.Microsecond)
+	// spinFor is the longest spin of PollAdaptive, and spinForWaking that for an
+	// answer from a peer that has probably had to wake up first.
+	spinFor       = int64(70 * time.Microsecond)
+	spinForWaking = int64(200 * time.Microsecond)
 	// After yieldAfter, a spin offers its core between polls, in case the peer
 	// waits for that very core.
 	yieldAfter = int64(4 * time.Microsecond)
@@ -28,6 +29,10 @@ const (
 	sliceTime  = int64(500 * time.Microsecond)
 	// A sleep longer than this shows that no spin would have paid.
 	longSleep = int64(300 * time.Microsecond)
+	// The bounds of a ban on offers, and how long they must go well to end a series.
+	minBan       = int64(time.Millisecond)
+	maxBan       = int64(2 * time.Second)
+	forgiveAfter = int64(20 * time.Millisecond)
 	// maxBackoff caps the number of waits without a spin at 2 to this power.
 	maxBackoff = 8
 )
@@ -39,7 +44,8 @@ type idlePolicy struct {
 	eager bool // and that begins without offering the core
 
 	shared     bool  // the last offer of the core was taken
-	noOffersTo int64 // offers have been too dear until then
+	banEnds    int64 // a thread that does not yield has had our core: no offers until then
+	ban        int64 // the length of the last such ban
 	misses     int   // spins in a row that found nothing, though the answer was near
 	skips      int   // waits left without a spin
 	longSleeps int   // in a row
@@ -53,13 +59,14 @@ type wait struct {
 	begun     bool
 	spins     bool
 	yields    bool
+	limit     int64
 	startedAt int64 // 0 until the clock has been read
 }
 
 func (w *wait) polling() bool { return w.spins && !w.yields }
 
 func newIdlePolicy(mode PollMode) idlePolicy {
-	p := idlePolicy{mode: mode}
+	p := idlePolicy{mode: mode, banEnds: -forgiveAfter}
 	p.decide()
 	return p
 }
@@ -106,13 +113,16 @@ func (e *Engine) beginWait(wt *wait, w *waiter, paid bool) {
 		spins = spins && paid && !e.turns.released
 	}
 	e.turns.released = false
-	*wt = wait{begun: true, spins: spins, yields: p.shared}
+	*wt = wait{begun: true, spins: spins, yields: p.shared, limit: spinFor}
 	if !spins {
 		return
 	}
 	p.sleptAt = 0
-	if w.expects != nil {
-		e.heat(w.expects)
+	if c := w.expects; c != nil && !c.hot {
+		if c.sentWhileArmed() {
+			wt.limit = spinForWaking
+		}
+		e.heat(c)
 	}
 	if w == &e.poller.self {
 		e.poller.pin(e.upkeep.oneProc())
@@ -130,12 +140,8 @@ func (e *Engine) rest(wt *wait, w *waiter) bool {
 	if e.driver != w || w.ready {
 		return false
 	}
-	if wt.spins && (spent < spinFor || p.mode == PollSpin) {
-		if (wt.yields || spent >= yieldAfter) && p.now >= p.noOffersTo {
-			wt.yields = e.offerCore()
-		} else {
-			wt.yields = false
-		}
+	if wt.spins && (spent < wt.limit || p.mode == PollSpin) {
+		wt.yields = (wt.yields || spent >= yieldAfter) && p.now >= p.banEnds && e.offerCore()
 		if p.mode == PollSpin && spent > spinFor && e.turns.released {
 			e.turns.released = false
 			e.mu.Unlock()
@@ -156,7 +162,6 @@ func (e *Engine) rest(wt *wait, w *waiter) bool {
 
 // offerCore lets another thread run here, and reports whether one did.
 func (e *Engine) offerCore() bool {
-	const patience = 200 // times the loss
 	p := &e.idle
 	before := p.now
 	e.mu.Unlock()
@@ -165,8 +170,25 @@ func (e *Engine) offerCore() bool {
 	e.lock()
 	p.shared = took > switchTime && took < sliceTime
 	if took >= sliceTime {
-		p.noOffersTo = before + patience*min(took, 10*sliceTime)
+		p.banOffers(before + took)
 	}
 	p.decide()
 	return p.shared
+}
+
+// banOffers follows a time slice lost to another thread. Once may be chance, so
+// the ban is short unless it happens again as soon as offers are allowed.
+func (p *idlePolicy) banOffers(now int64) {
+	if p.now = now; now-p.banEnds > forgiveAfter {
+		p.ban = minBan
+	} else {
+		p.ban = min(8*max(p.ban, minBan), maxBan)
+	}
+	p.banEnds = now + p.ban
+}
+
+func (c *Conn) sentWhileArmed() bool {
+	c.tx.Lock()
+	defer c.tx.Unlock()
+	return c.sent.messages != c.activity.sentWhenArmed
 }

@@ -60,9 +60,7 @@ func (s *Space) RecvMessage(ctx context.Context, from *Lane, m Match) (*Lane, St
 		return nil, Status{}, nil, err
 	}
 	r := newRequest(kindRecvAlloc, s, from, nil)
-	defer r.Release()
 	s.e.lock()
-	defer s.e.unlock()
 	s.e.calls++
 	r.post(m)
 	r.finish(ctx)
@@ -70,53 +68,13 @@ func (s *Space) RecvMessage(ctx context.Context, from *Lane, m Match) (*Lane, St
 	if r.status.Lane != nil {
 		lane = r.status.Lane.conn.lanes[s]
 	}
-	if r.err != nil {
-		return lane, r.status, nil, r.err
+	s.e.unlock()
+	st, data, err := r.status, r.buf, r.err
+	r.Release()
+	if err != nil {
+		data = nil
 	}
-	return lane, r.status, r.buf, nil
-}
-
-// Probe waits for a message that no receive or handler takes, and leaves it.
-func (s *Space) Probe(ctx context.Context, from *Lane, m Match) (Status, error) {
-	if err := ctx.Err(); err != nil {
-		return Status{}, err
-	}
-	r := newRequest(kindProbe, s, from, nil)
-	s.e.lock()
-	s.e.calls++
-	if msg := s.find(from, m); msg != nil {
-		r.status = msg.status()
-		r.complete(nil)
-	} else if err := s.exhausted(from); err != nil {
-		r.complete(err)
-	} else {
-		s.probes.Add(&r.posted, pattern(from, m))
-	}
-	return r.result(ctx)
-}
-
-// TryProbe is Probe, but returns ErrWouldBlock instead of waiting.
-func (s *Space) TryProbe(from *Lane, m Match) (Status, error) {
-	e := s.e
-	e.lock()
-	defer e.unlock()
-	msg := s.find(from, m)
-	if msg == nil {
-		// A loop of probes must not depend on another goroutine getting to run.
-		if from != nil {
-			e.heat(from.conn)
-		}
-		e.serveLinks(nil, false)
-		e.keepUp(e.now())
-		msg = s.find(from, m)
-	}
-	if msg != nil {
-		return msg.status(), nil
-	}
-	if err := s.exhausted(from); err != nil {
-		return Status{}, err
-	}
-	return Status{}, errs.ErrWouldBlock
+	return lane, st, data, err
 }
 
 func (s *Space) find(from *Lane, m Match) *message {

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spindle-go/spindle/internal/cpu"
 	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/rendezvous"
 )
@@ -16,14 +17,13 @@ const pullDelay = int64(100 * time.Microsecond)
 // inbound is an announced message that is not whole yet. Either msg or req is set.
 type inbound struct {
 	rendezvous.Receiver
-	id     uint64
-	lane   *Lane
-	msg    *message // while it is unmatched
-	req    *Request
-	dst    []byte // may be shorter than what was pulled
-	due    int64
-	forced bool // pulled for a handler beyond the node's budget
-	node   node[inbound]
+	id   uint64
+	lane *Lane
+	msg  *message // while it is unmatched
+	req  *Request
+	dst  []byte // may be shorter than what was pulled
+	due  int64
+	node node[inbound]
 }
 
 var inbounds = sync.Pool{New: func() any { return new(inbound) }}
@@ -31,12 +31,13 @@ var inbounds = sync.Pool{New: func() any { return new(inbound) }}
 func (l *Lane) acceptAnnouncement(tag uint64, flags wire.Flags, body []byte) error {
 	c := l.conn
 	id, length, err := wire.ParseAnnounce(body)
+	pushed := flags&wire.Pushed != 0
 	switch {
 	case err != nil:
 		return err
 	case c.finSeen:
 		return errAfterFin
-	case l.loan.envelopes == 0:
+	case l.loan.envelopes == 0, pushed && l.loan.bytes < chargeFor(length):
 		return errors.New("an announcement without credit")
 	case c.inbound[id] != nil:
 		return errors.New("two transfers with one id")
@@ -46,20 +47,29 @@ func (l *Lane) acceptAnnouncement(tag uint64, flags wire.Flags, body []byte) err
 	t.id, t.lane = id, l
 	t.Announce(length)
 	c.inbound[id] = t
+	if pushed {
+		l.loan.bytes -= chargeFor(length)
+		t.begin(length)
+	}
 
 	if r := l.claim(tag, length); r != nil {
 		t.req = r
 		t.pull(r.buf)
+		if flags&wire.Sync == 0 {
+			l.invite(length)
+		}
 	} else {
 		t.msg = l.enqueue(tag, length)
 		t.msg.transfer = t
 		l.loan.heldEnvelopes++
-		if flags&wire.Sync == 0 && length <= c.e.opts.ConnBudget {
+		if pushed {
+			t.pullIntoBudget()
+		} else if flags&wire.Sync == 0 && length <= c.e.opts.ConnBudget {
 			t.due = c.e.now() + pullDelay
 			c.e.announced.push(&t.node, t)
 		}
 	}
-	if l.loan.envelopes < wire.ReserveEnvelopes/2 {
+	if l.loan.envelopes < wire.ReserveEnvelopes/2 || l.loan.bytes < l.loan.low {
 		l.replenish()
 	}
 	return nil
@@ -69,12 +79,21 @@ func (l *Lane) acceptAnnouncement(tag uint64, flags wire.Flags, body []byte) err
 func (t *inbound) pull(dst []byte) {
 	t.node.remove()
 	t.dst = dst
-	if n, first := t.Pull(len(dst)); first {
-		c := t.lane.conn
-		c.pulling++
-		c.progress++
-		c.control(control{op: wire.Op(wire.Pull, 0, 0), arg: t.id, length: n})
+	if n, first := t.begin(len(dst)); first {
+		t.lane.conn.control(control{op: wire.Op(wire.Pull, 0, 0), arg: t.id, length: n})
 	}
+}
+
+// begin starts to expect up to room bytes, unless the transfer does already.
+func (t *inbound) begin(room int) (n int, first bool) {
+	if n, first = t.Pull(room); first {
+		c := t.lane.conn
+		if c.pulling++; c.pulling == 1 {
+			c.pieces++
+		}
+		c.progress++
+	}
+	return n, first
 }
 
 // pullIntoBudget asks for an unmatched message.
@@ -93,6 +112,7 @@ func (e *Engine) pullDue(now int64) {
 		} else {
 			l.unpulled.push(&t.node, t)
 			e.hungry.push(&l.hungryNode, l)
+			l.conn.recall()
 		}
 	}
 }
@@ -112,10 +132,6 @@ func (t *inbound) unhold() {
 	t.node.remove()
 	t.lane.loan.heldEnvelopes--
 	t.msg.transfer, t.msg = nil, nil
-	if t.forced {
-		t.forced = false
-		t.lane.conn.e.endForcedPull()
-	}
 }
 
 func (c *Conn) acceptData(id uint64, data []byte) error {
@@ -131,14 +147,27 @@ func (c *Conn) acceptData(id uint64, data []byte) error {
 		return err
 	}
 	if offset < len(t.dst) {
-		copy(t.dst[offset:], data)
+		t.store(offset, data)
 	}
 	if len(data) == 0 && t.State() != rendezvous.Complete {
 		return errors.New("an empty piece of a transfer")
 	}
+	c.pieces++
 	c.progress++
 	t.fill()
 	return nil
+}
+
+// hugeBytes is the length from which a message would push its own beginning out
+// of the caches, so that fetching its destination into them is wasted.
+const hugeBytes = 16 << 20
+
+func (t *inbound) store(offset int, data []byte) {
+	if len(t.dst) >= hugeBytes && t.Len() >= hugeBytes {
+		cpu.CopyPast(t.dst[offset:], data)
+	} else {
+		copy(t.dst[offset:], data)
+	}
 }
 
 // fill lets the link read on straight into the destination, for one turn, and

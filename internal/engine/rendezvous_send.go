@@ -8,12 +8,15 @@ import (
 	"github.com/spindle-go/spindle/rendezvous"
 )
 
-// putAnnouncement sends the envelope of r, the first in the lane's queue.
+// putAnnouncement sends the envelope of r, the first in the lane's queue. If
+// the peer has invited it and lent enough, its data need not wait for the answer.
 func (l *Lane) putAnnouncement(r *Request) {
 	c := l.conn
 	var flags wire.Flags
 	if r.kind == kindSendSync {
 		flags = wire.Sync
+	} else if l.invited && l.credit >= chargeFor(r.status.Len) {
+		flags = wire.Pushed
 	}
 	body := wire.AppendAnnounce(c.controls.body[:0], c.lastID+1, r.status.Len)
 	if !c.put(wire.Op(wire.Announce, flags, l.number), r.status.Tag, body) {
@@ -26,6 +29,11 @@ func (l *Lane) putAnnouncement(r *Request) {
 	r.id = c.lastID
 	r.sender.Announce(r.status.Len)
 	c.outbound[r.id] = r
+	if flags == wire.Pushed {
+		l.credit -= chargeFor(r.status.Len)
+		_ = r.sender.Pull(r.status.Len) // it has just been announced with that length
+		c.streams.push(&r.node, r)
+	}
 }
 
 func (c *Conn) acceptPull(id uint64, body []byte) error {

@@ -68,6 +68,7 @@ func (l *Lane) Reply(tag uint64, data []byte) error {
 	e := l.conn.e
 	e.lock()
 	defer e.unlock()
+	l.collectCredit(len(data))
 	if err := l.admit(len(data)); err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (l *Lane) submitCopy(tag uint64, data []byte) {
 	r.owned, r.copyNo = b, c.lastCopy
 	c.copies.push(&r.copyNode, r)
 	l.copied += len(data) + copyCharge
-	l.submit(r)
+	l.queueSend(r)
 }
 
 // copyGone accounts for a copy that has left, or never will.

@@ -199,8 +199,9 @@ func waitAny(ctx context.Context, rs []*Request) error {
 	e := rs[slices.IndexFunc(rs, func(r *Request) bool { return r != nil })].e
 	if !slices.ContainsFunc(rs, func(r *Request) bool { return r != nil && r.e != e }) {
 		e.lock()
-		defer e.unlock()
-		return e.awaitAny(ctx, rs)
+		err := e.awaitAny(ctx, rs)
+		e.unlock() // not deferred: a handler that ends the goroutine leaves mu free
+		return err
 	}
 	// One goroutine can drive one engine only, so the pollers do the work.
 	cases := []reflect.SelectCase{{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ctx.Done())}}

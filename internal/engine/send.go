@@ -115,14 +115,17 @@ func (l *Lane) sendAndWait(ctx context.Context, r *Request) error {
 
 // submit queues a send, and moves it as far as it can go now.
 func (l *Lane) submit(r *Request) {
-	c := l.conn
-	if l.queue.len == 0 && r.status.Len <= c.eagerLimit {
-		l.collectCredit(r.status.Len)
-	}
+	l.collectCredit(r.status.Len)
 	if err := l.admit(r.status.Len); err != nil {
 		r.complete(err)
 		return
 	}
+	l.queueSend(r)
+}
+
+// queueSend is the rest of submit, for a send that has been admitted.
+func (l *Lane) queueSend(r *Request) {
+	c := l.conn
 	l.queue.push(&r.node, r)
 	c.ready.push(&l.readyNode, l)
 	c.tx.Lock()
@@ -134,6 +137,9 @@ func (l *Lane) submit(r *Request) {
 // collectCredit looks for a grant on the link if a message of n bytes needs one.
 func (l *Lane) collectCredit(n int) {
 	c := l.conn
+	if n > c.eagerLimit && (!l.invited || n > maxPushBytes) {
+		return
+	}
 	c.tx.Lock()
 	short := l.credit < n+wire.MessageCharge
 	c.tx.Unlock()

@@ -14,7 +14,8 @@ import (
 const (
 	// followPolls is how long a caller watches for another driver to finish its
 	// work before it parks.
-	followPolls = 128
+	followPolls    = 128
+	maxFollowSkips = 512
 	// A waiter that has seen this many calls come and go back to back is not
 	// woken to drive between them any more.
 	staleCalls = 1024
@@ -35,8 +36,9 @@ type waiter struct {
 	ready    bool  // what it waits for has happened
 	expects  *Conn // where that is likely to come from
 	since    uint64
-	woken    bool // it was signalled after it had parked, so it needs a processor
-	runnable bool // and it is counted in turns.runnable
+	woken    bool            // it was signalled after it had parked, so it needs a processor
+	runnable bool            // and it is counted in turns.runnable
+	ends     <-chan struct{} // its context's Done while it is in the list
 	state    atomic.Uint32
 	wake     chan struct{}
 	node     node[waiter]
@@ -45,14 +47,16 @@ type waiter struct {
 type turns struct {
 	// wanted counts those who depend on a driver: waiters in the list,
 	// handlers, and Done channels.
-	wanted    int
-	waiters   list[waiter]
-	signalled int  // waiters on their way back to mu
-	runnable  int  // of those, the ready ones that need a processor
-	released  bool // a Done channel has been closed since the last wait began
-	burst     uint64
-	leftAt    int64
-	free      []*waiter
+	wanted                     int
+	waiters                    list[waiter]
+	signalled                  int  // waiters on their way back to mu
+	runnable                   int  // of those, the ready ones that need a processor
+	released                   bool // a Done channel has been closed since the last wait began
+	followSkips, followBackoff int
+	burst                      uint64
+	leftAt                     int64
+	context                    contextWatch
+	free                       []*waiter
 }
 
 func (e *Engine) newWaiter() *waiter {
@@ -81,7 +85,7 @@ func (e *Engine) await(ctx context.Context, w *waiter) error {
 			e.drive(ctx, w)
 		}
 		if !w.ready && ctx.Err() == nil {
-			e.park(ctx, w, follow && e.idle.eager && !e.upkeep.oneProc())
+			e.park(ctx, w, follow && e.worthFollowing())
 		}
 		if w.ready {
 			return nil
@@ -92,6 +96,17 @@ func (e *Engine) await(ctx context.Context, w *waiter) error {
 	}
 }
 
+// worthFollowing reports whether a caller should watch the driver before it
+// parks. That pays only while each has a core to itself.
+func (e *Engine) worthFollowing() bool {
+	t := &e.turns
+	if t.followSkips > 0 {
+		t.followSkips--
+		return false
+	}
+	return e.idle.eager && !e.upkeep.oneProc()
+}
+
 func (e *Engine) pollerDrives() bool { return e.driver == &e.poller.self }
 
 // park waits until w is signalled or ctx ends.
@@ -100,13 +115,15 @@ func (e *Engine) park(ctx context.Context, w *waiter, follow bool) {
 	t.waiters.push(&w.node, w)
 	t.wanted++
 	w.state.Store(following)
+	done := e.watchContext(ctx, w)
 	e.mu.Unlock()
 
 	for i := 0; follow && i < followPolls && w.state.Load() == following; i++ {
 		cpu.Pause()
 	}
-	if w.state.CompareAndSwap(following, parked) {
-		if done := ctx.Done(); done == nil {
+	parks := w.state.CompareAndSwap(following, parked)
+	if parks {
+		if done == nil {
 			<-w.wake
 		} else {
 			select {
@@ -117,6 +134,12 @@ func (e *Engine) park(ctx context.Context, w *waiter, follow bool) {
 	}
 
 	e.lock()
+	if follow && parks {
+		t.followBackoff = min(2*t.followBackoff+1, maxFollowSkips)
+		t.followSkips = t.followBackoff / 2
+	} else if follow {
+		t.followBackoff /= 4
+	}
 	if w.node.listed() {
 		w.node.remove()
 		t.wanted--
@@ -129,7 +152,7 @@ func (e *Engine) park(ctx context.Context, w *waiter, follow bool) {
 	if len(w.wake) != 0 {
 		<-w.wake
 	}
-	w.woken, w.runnable = false, false
+	w.woken, w.runnable, w.ends = false, false, nil
 }
 
 func (e *Engine) signal(w *waiter) {

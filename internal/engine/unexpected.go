@@ -15,6 +15,7 @@ type message struct {
 	transfer *inbound // nil once it is whole
 	buffer   *buffer  // nil if small holds it
 	small    [16]byte
+	forced   bool // pulled for a handler beyond the node's budget
 }
 
 var messages = sync.Pool{New: func() any {
@@ -43,9 +44,7 @@ func (l *Lane) enqueue(tag uint64, length int) *message {
 		if entry == nil {
 			break
 		}
-		s.probes.Remove(entry)
-		entry.Value.status = m.status()
-		entry.Value.complete(nil)
+		entry.Value.answer(m)
 	}
 	return m
 }
@@ -89,6 +88,10 @@ func (m *message) unqueue() {
 	if m.transfer != nil {
 		m.transfer.unhold()
 		freed += envelopeCharge
+	}
+	if m.forced {
+		m.forced = false
+		c.e.endForcedPull()
 	}
 	if l.backlog {
 		l.offerBacklog() // handlers may have been waiting for this one

@@ -17,13 +17,15 @@ type activity struct {
 	heardAt int64
 	moved   uint64 // for trimming
 	movedAt int64
+
+	sentWhenArmed uint64
 }
 
 // Vitals is what the control plane's timers need to know.
 type Vitals struct {
 	// Frames counts what has been received, heartbeats included.
 	Frames uint64
-	// Payload rises whenever a transfer or a queued send makes progress.
+	// Payload changes whenever what the connection waits for makes progress.
 	Payload uint64
 	// Transferring says that a transfer has been pulled and is unfinished.
 	Transferring bool
@@ -39,14 +41,27 @@ func (c *Conn) Vitals() Vitals {
 	e := c.e
 	e.lock()
 	defer e.unlock()
-	c.serve(false)
+	if c.takeIn() {
+		e.heat(c) // the link may have read more than it has returned
+	}
+	if c.outgoing {
+		c.transmit()
+		c.endIfDone()
+	}
 	if c.link != nil {
 		c.trimIfIdle()
 	}
 	if e.freed != 0 {
 		e.feedHungry()
 	}
-	return Vitals{Frames: c.heard(), Payload: c.progress, Transferring: c.pulling != 0 || c.streams.len != 0, Closing: c.closing || c.peerClosing}
+	v := Vitals{Frames: c.heard(), Payload: c.progress, Transferring: c.pulling != 0 || c.streams.len != 0, Closing: c.closing || c.peerClosing}
+	switch {
+	case c.pulling != 0:
+		v.Payload = c.pieces // our own sends must not hide a peer that owes us data
+	case c.peerClosing:
+		v.Payload += c.received.messages
+	}
+	return v
 }
 
 func (c *Conn) trimIfIdle() {

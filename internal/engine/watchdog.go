@@ -67,7 +67,7 @@ func handlerStacks() []byte {
 	}
 	var found [][]byte
 	for stack := range bytes.SplitSeq(all[:n], []byte("\n\n")) {
-		if bytes.Contains(stack, []byte("engine.(*Engine).callHandler")) {
+		if bytes.Contains(stack, []byte("engine.(*Lane).runHandlers")) {
 			found = append(found, stack)
 		}
 	}

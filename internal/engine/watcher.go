@@ -6,10 +6,9 @@ import (
 
 // watcher waits for the descriptors of armed links.
 type watcher struct {
-	set     *watch.Set // made for the first descriptor
-	conns   map[int]*Conn
-	fired   func(fd int)
-	waiting int // descriptors that may yet fire
+	set   *watch.Set // made for the first descriptor
+	conns map[int]*Conn
+	fired func(fd int)
 }
 
 // watching is a connection's entry in the watcher.
@@ -26,6 +25,14 @@ func (w *waker) Wake() { (*Conn)(w).request(commandPoll) }
 func (w *waker) Watching() bool { return w.watch.waiting }
 
 func (w *waker) Watch(fd int, write bool) error {
+	return w.place(fd, write, func(s *watch.Set) error { return s.Watch(fd, write) })
+}
+
+func (w *waker) WatchEach(fd int) error {
+	return w.place(fd, false, func(s *watch.Set) error { return s.WatchEach(fd) })
+}
+
+func (w *waker) place(fd int, write bool, start func(*watch.Set) error) error {
 	if w.watch.waiting && w.watch.write == write {
 		return nil
 	}
@@ -37,14 +44,11 @@ func (w *waker) Watch(fd int, write bool) error {
 		}
 		e.watcher = watcher{set: set, conns: map[int]*Conn{}, fired: e.descriptorFired}
 	}
-	if err := e.watcher.set.Watch(fd, write); err != nil {
+	if err := start(e.watcher.set); err != nil {
 		return err
 	}
 	if !w.watch.known {
 		e.watcher.conns[fd] = (*Conn)(w)
-	}
-	if !w.watch.waiting {
-		e.watcher.waiting++
 	}
 	w.watch = watching{fd: fd, known: true, waiting: true, write: write}
 	return nil
@@ -56,9 +60,6 @@ func (e *Engine) unwatch(c *Conn) {
 	}
 	e.watcher.set.Forget(c.watch.fd)
 	delete(e.watcher.conns, c.watch.fd)
-	if c.watch.waiting {
-		e.watcher.waiting--
-	}
 	c.watch = watching{}
 }
 
@@ -78,8 +79,7 @@ func (e *Engine) harvest() {
 
 func (e *Engine) descriptorFired(fd int) {
 	if c := e.watcher.conns[fd]; c != nil && c.watch.waiting {
-		c.watch.waiting = false
-		e.watcher.waiting--
+		c.watch.waiting = e.watcher.set.Standing(fd)
 		e.heat(c)
 	}
 }

@@ -34,7 +34,7 @@ const (
 	slackBytes = maxInline + line
 
 	bulkBytes  = 1 << 20
-	chunkBytes = 16 << 10
+	chunkBytes = 32 << 10
 
 	// The reader reports its position after this many bytes of records.
 	reportBytes = ringBytes / 8

@@ -23,7 +23,12 @@ func (r *records) header(pos uint64) *header {
 	return (*header)(unsafe.Pointer(&r[offsetOf(pos)]))
 }
 
-// prefetch claims n lines from pos on for writing.
-func (r *records) prefetch(pos uint64, n int) {
+// claim asks for n lines from pos on for writing.
+func (r *records) claim(pos uint64, n int) {
 	cpu.PrefetchWrite(unsafe.Pointer(&r[offsetOf(pos)]), n)
+}
+
+// fetch asks for n lines from pos on for reading.
+func (r *records) fetch(pos uint64, n int) {
+	cpu.Prefetch(unsafe.Pointer(&r[offsetOf(pos)]), n)
 }

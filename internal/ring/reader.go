@@ -38,6 +38,9 @@ func (d *Duplex) Recv() (*plugins.Frame, error) {
 	if n > maxInline {
 		return d.readBulk(n)
 	}
+	if n > firstBytes {
+		r.records.fetch(r.pos+line, 1) // while the engine looks at the header
+	}
 	r.frame.Data = r.records[offsetOf(r.pos)+headerBytes:][:n]
 	r.pos += roundToLine(headerBytes + n)
 	return &r.frame, nil

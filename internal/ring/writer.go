@@ -9,8 +9,12 @@ import (
 
 var errPosition = errors.New("the peer's position in the ring is impossible")
 
-// aheadLines is how far ahead of a small record the writer claims a line.
-const aheadLines = 3
+// The writer claims lines before it needs them, claimLines at a time and
+// aheadLines ahead, where a reader that keeps up does not take them back.
+const (
+	aheadLines = 16
+	claimLines = 4
+)
 
 type writer struct {
 	side
@@ -22,6 +26,7 @@ type writer struct {
 	// The positions at the last Spare.
 	spared, bulkSpared uint64
 	fence              atomic.Uint32
+	route              route
 }
 
 // Send writes one frame, unless the rings are full.
@@ -53,12 +58,12 @@ func (d *Duplex) Send(h plugins.Header, data []byte) plugins.Result {
 	rec.arg = h.Arg
 	publish(&rec.stamp, w.key+pos)
 	w.pos = end
-	if end+aheadLines*line < w.limit {
-		w.records.prefetch(end+aheadLines*line, 1)
-	}
 	w.fence.Store(0)
 	if take(&w.control.readerAsleep) {
 		d.bell()
+	}
+	if end%(claimLines*line) == 0 && end+(aheadLines+claimLines)*line <= w.limit {
+		w.records.claim(end+aheadLines*line, claimLines)
 	}
 	return plugins.Sent
 }
@@ -82,7 +87,7 @@ func (d *Duplex) writeBulk(data []byte) bool {
 	if (w.pos+line > w.limit || end > w.bulkLimit) && !d.refresh(w.pos+line, end) {
 		return false
 	}
-	copy(w.bulk[offset:], data)
+	w.route.copy(w.bulk[offset:], data)
 	w.bulkPos = end
 	return true
 }

@@ -80,7 +80,7 @@ func table(c Config, v *Values, memory int) []row {
 		setting[int]{
 			variable: "SPINDLE_MAX_CONNS", field: "MaxConns", given: nonZero(c.MaxConns), into: &v.MaxConns,
 			kind: integer(1, math.MaxInt32), fallback: 16384,
-			help: "The most connections that the node has at once.",
+			help: "The most connections that the node has at once, ended ones with unread messages included.",
 		},
 		setting[zerolog.Level]{
 			variable: "SPINDLE_LOG_LEVEL", field: "LogLevel", givenText: c.LogLevel, into: &v.LogLevel,

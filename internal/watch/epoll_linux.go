@@ -20,7 +20,7 @@ type native struct {
 	done chan struct{}
 
 	// Serialised by the caller.
-	known  map[int]struct{} // added to the instance, whether or not still waiting
+	known  map[int]bool // added to the instance; true while a watch of each arrival stands
 	events [batch]unix.EpollEvent
 
 	mu sync.Mutex // held across each use of fd, so that close cannot race with one
@@ -44,7 +44,7 @@ func newNative(ready func()) (*native, error) {
 		file.Close()
 		return nil, err
 	}
-	s := &native{file: file, fd: fd, done: make(chan struct{}), known: map[int]struct{}{}}
+	s := &native{file: file, fd: fd, done: make(chan struct{}), known: map[int]bool{}}
 
 	// The netpoller is edge-triggered, and Read discards a pending edge on
 	// entry. So there is one Read for the set's whole life, and it has begun
@@ -68,18 +68,26 @@ func newNative(ready func()) (*native, error) {
 }
 
 func (s *native) watch(fd int, write bool) error {
-	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLONESHOT, Fd: int32(fd)}
 	if write {
-		event.Events |= unix.EPOLLOUT
+		return s.set(fd, unix.EPOLLONESHOT|unix.EPOLLOUT)
 	}
+	return s.set(fd, unix.EPOLLONESHOT)
+}
+
+func (s *native) watchEach(fd int) error { return s.set(fd, unix.EPOLLET) }
+
+func (s *native) standing(fd int) bool { return s.known[fd] }
+
+func (s *native) set(fd int, flags uint32) error {
+	op := unix.EPOLL_CTL_ADD
 	if _, ok := s.known[fd]; ok {
-		return s.control(unix.EPOLL_CTL_MOD, fd, &event)
+		op = unix.EPOLL_CTL_MOD
 	}
-	if err := s.control(unix.EPOLL_CTL_ADD, fd, &event); err != nil {
-		return err
+	err := s.control(op, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLRDHUP | flags, Fd: int32(fd)})
+	if err == nil {
+		s.known[fd] = flags&unix.EPOLLET != 0
 	}
-	s.known[fd] = struct{}{}
-	return nil
+	return err
 }
 
 func (s *native) forget(fd int) {
@@ -106,6 +114,9 @@ func (s *native) harvest(fired func(fd int)) {
 		for i := range events {
 			fd := int(events[i].Fd)
 			if _, ok := s.known[fd]; ok {
+				if events[i].Events&(unix.EPOLLRDHUP|unix.EPOLLHUP|unix.EPOLLERR) != 0 {
+					s.known[fd] = false
+				}
 				fired(fd)
 			}
 		}

@@ -114,6 +114,10 @@ func (s *pollSet) watch(fd int, write bool) error {
 	return nil
 }
 
+// poll has no edges, so every watch ends with its first report.
+func (s *pollSet) watchEach(fd int) error { return s.watch(fd, false) }
+func (s *pollSet) standing(int) bool      { return false }
+
 func (s *pollSet) forget(fd int) { s.remove(fd) }
 
 // remove reports whether fd was waiting. It kicks because a poll in progress

@@ -35,6 +35,19 @@ func (s *Set) Watch(fd int, write bool) error {
 	return nil
 }
 
+// WatchEach is Watch for reading that may outlast a report, and then reports
+// each further arrival of bytes, read or not. That spares two system calls per
+// wake-up. It ends when fd hangs up.
+func (s *Set) WatchEach(fd int) error {
+	if err := s.impl.watchEach(fd); err != nil {
+		return fmt.Errorf("watch descriptor %d: %w", fd, err)
+	}
+	return nil
+}
+
+// Standing reports whether the watch of fd, which Harvest has reported, goes on.
+func (s *Set) Standing(fd int) bool { return s.impl.standing(fd) }
+
 // Forget must be called before a descriptor that was ever watched is closed.
 // Afterwards Harvest does not report it.
 func (s *Set) Forget(fd int) { s.impl.forget(fd) }

@@ -16,6 +16,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type set interface {
 	watch(fd int, write bool) error
+	watchEach(fd int) error
+	standing(fd int) bool
 	forget(fd int)
 	harvest(fired func(fd int))
 	close()
@@ -260,4 +262,30 @@ func TestSetCallsReadyAndNamesTheDescriptorInErrors(t *testing.T) {
 	mu.Lock()
 	defer mu.Unlock()
 	s.Forget(fd)
+}
+
+func TestAWatchOfEachArrivalReportsThemAllAndEndsWithAHangUp(t *testing.T) {
+	eachSet(t, func(u *user) {
+		near, far := u.sockets()
+		renew := func() {
+			u.mu.Lock()
+			defer u.mu.Unlock()
+			if !u.set.standing(near) {
+				_, _, _ = unix.Recvfrom(near, make([]byte, 8), unix.MSG_DONTWAIT)
+				assert.NoError(u, u.set.watchEach(near))
+			}
+		}
+		for range 5 {
+			renew()
+			u.requireQuiet()
+			u.put(far)
+			require.Equal(u, near, u.next())
+		}
+		renew()
+		require.NoError(u, unix.Shutdown(far, unix.SHUT_RDWR))
+		require.Equal(u, near, u.next())
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		require.False(u, u.set.standing(near))
+	})
 }

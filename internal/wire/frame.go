@@ -57,6 +57,13 @@ const (
 	Answer
 	// Refused, on such an answer, says that the budget is spent.
 	Refused
+	// Pushed, on Announce, says that the message is paid for like an eager one,
+	// and that its data follows without a Pull.
+	Pushed
+	// Recall, on Credit, asks for a Refund.
+	Recall
+	// Invite, on Credit, allows Pushed until the next Refund.
+	Invite
 )
 
 // Op packs a frame's kind, flags and space number.

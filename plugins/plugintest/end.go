@@ -108,8 +108,8 @@ func (e *end) signal() {
 func (e *end) harvest() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.set.Harvest(func(int) {
-		e.watching = false
+	e.set.Harvest(func(fd int) {
+		e.watching = e.set.Standing(fd)
 		e.signal()
 	})
 }
@@ -124,6 +124,14 @@ func (e *end) Wake() {
 }
 
 func (e *end) Watch(fd int, write bool) error {
+	return e.watch(fd, write, func() error { return e.set.Watch(fd, write) })
+}
+
+func (e *end) WatchEach(fd int) error {
+	return e.watch(fd, false, func() error { return e.set.WatchEach(fd) })
+}
+
+func (e *end) watch(fd int, write bool, start func() error) error {
 	if !e.arming.Load() {
 		e.blame("called Watch outside Arm")
 	}
@@ -135,7 +143,7 @@ func (e *end) Watch(fd int, write bool) error {
 	if e.watching && e.write == write {
 		return nil
 	}
-	err := e.set.Watch(fd, write)
+	err := start()
 	e.fd, e.write, e.watching = fd, write, err == nil
 	return err
 }

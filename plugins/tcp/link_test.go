@@ -24,6 +24,7 @@ type idleWaker struct {
 
 func (w *idleWaker) Wake()                 { w.wakes++ }
 func (w *idleWaker) Watch(int, bool) error { return w.err }
+func (w *idleWaker) WatchEach(int) error   { return nil }
 func (w *idleWaker) Watching() bool        { return false }
 
 // rawPeer returns a started link and the other end of its socket. It is a Unix

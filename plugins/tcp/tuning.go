@@ -29,7 +29,7 @@ const (
 	holdBytes = 64 << 10
 	// One SendBulk takes from minTurnBytes to maxTurnBytes, as the socket allows.
 	minTurnBytes = 16 << 10
-	maxTurnBytes = 256 << 10
+	maxTurnBytes = 1 << 20
 	// unsentBytes limits what waits in the kernel ahead of a new frame. The
 	// socket counts as writable below half of it, and then a turn fits whole.
 	unsentBytes = 2*maxTurnBytes + holdBytes
@@ -47,5 +47,5 @@ const (
 // Sizes of the pooled buffers.
 const (
 	mediumBytes = 80 << 10
-	largeBytes  = 336 << 10
+	largeBytes  = maxTurnBytes + mediumBytes
 )
