@@ -56,7 +56,7 @@ func (r *route) record(past bool, cost time.Duration) {
 	*c = costs{cost, c[0], c[1]}
 	// The detour also slows the reader, which the writer does not see.
 	through, around := r.costs[0].median(), r.costs[1].median()
-	r.past = around != 0 && through > 2*around
+	r.past = around != 0 && 2*through > 3*around
 }
 
 func copyBy(past bool, dst, src []byte) {

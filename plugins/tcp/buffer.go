@@ -9,8 +9,8 @@ import (
 // A large buffer has room for all that a half ever keeps, and a medium one for
 // a burst.
 const (
-	_ = uint(largeBytes - holdBytes - headerBytes - plugins.MaxFrame)
-	_ = uint(largeBytes - holdBytes - headerBytes - maxTurnBytes)
+	_ = uint(largeBytes - holdBytes - paddedBytes - plugins.MaxFrame)
+	_ = uint(largeBytes - holdBytes - paddedBytes - maxTurnBytes)
 	_ = uint(holdBytes - coalesceBytes)
 	_ = uint(mediumBytes - coalesceBytes)
 )

@@ -32,10 +32,16 @@ func appendRun(runs []run, h plugins.Header, bulk bool, data []byte) []run {
 func model(stream []byte) (runs []run, violation bool) {
 	le := binary.LittleEndian
 	for len(stream) >= 16 {
-		length, bulk := int(le.Uint32(stream)&0x7fffffff), stream[3] >= 0x80
+		length, bulk := int(le.Uint32(stream)&0x3fffffff), stream[3] >= 0x80
 		h, rest := plugins.Header{Op: le.Uint32(stream[4:]), Arg: le.Uint64(stream[8:])}, stream[16:]
 		if bulk && (length == 0 || length > maxBulkBytes) || !bulk && length > plugins.MaxFrame {
 			return runs, true
+		}
+		if stream[3]&0x40 != 0 {
+			if len(rest) < 48 {
+				break
+			}
+			rest = rest[48:]
 		}
 		n := min(length, len(rest))
 		if n == length || bulk && n > 0 {
@@ -50,9 +56,15 @@ func model(stream []byte) (runs []run, violation bool) {
 func FuzzRecvAgreesWithAPlainParser(f *testing.F) {
 	text := bytes.Repeat([]byte("spindle"), 20000)
 	frame := func(op uint32, bulk bool, n int) []byte { return encode(op, bulk, n, text[:n]) }
+	padded := func(op uint32, bulk bool, n int) []byte {
+		b := encode(op, bulk, n, text[:48+n])
+		b[3] |= 0x40
+		return b
+	}
 	for seed := range uint64(4) {
 		for _, frames := range [][][]byte{
 			{},
+			{padded(1, true, 300), padded(1, true, 2), padded(2, false, 0), padded(2, false, 5000), padded(3, false, 0)[:40]},
 			{frame(1, false, 0), frame(2, false, 9), {1, 2, 3}},
 			{frame(1, true, 300), frame(1, true, 1), frame(1, false, 5), frame(1, true, 40), frame(2, true, 3000)},
 			{frame(1, false, idleBytes), frame(2, false, mediumBytes), frame(3, true, 5000)[:900]},

@@ -9,12 +9,19 @@ import (
 
 // On the wire a frame is a little-endian header and then its payload:
 //
-//	u32  payload length; the top bit marks a bulk frame
+//	u32  payload length; bit 31 marks a bulk frame, and bit 30 a padded header
 //	u32  Op
 //	u64  Arg
 const (
 	headerBytes = 16
 	bulkBit     = 1 << 31
+	paddedBit   = 1 << 30
+	// The kernel's copy runs at a third of its speed on AMD processors when the
+	// destination lies 1 to 31 bytes past the source within a page. That is just
+	// where a short header puts a page-aligned payload, as large Go slices are.
+	// So a payload of padFromBytes or more has a header of paddedBytes.
+	paddedBytes  = 64
+	padFromBytes = 4 << 10
 	// maxBulkBytes is part of the format, so a turn can be tuned without
 	// changing what a peer accepts.
 	maxBulkBytes = 4 << 20
@@ -24,14 +31,30 @@ const (
 
 type header struct {
 	plugins.Header
-	length int
-	bulk   bool
+	length       int
+	bulk, padded bool
+}
+
+func newHeader(h plugins.Header, length int, bulk bool) header {
+	return header{Header: h, length: length, bulk: bulk, padded: length >= padFromBytes}
+}
+
+// size is the header's length on the wire.
+func (h header) size() int {
+	if h.padded {
+		return paddedBytes
+	}
+	return headerBytes
 }
 
 func (h header) put(b []byte) {
 	word := uint32(h.length)
 	if h.bulk {
 		word |= bulkBit
+	}
+	if h.padded {
+		word |= paddedBit
+		clear(b[headerBytes:paddedBytes])
 	}
 	_ = b[headerBytes-1]
 	binary.LittleEndian.PutUint32(b, word)
@@ -44,7 +67,8 @@ func parseHeader(b []byte) header {
 	word := binary.LittleEndian.Uint32(b)
 	return header{
 		Header: plugins.Header{Op: binary.LittleEndian.Uint32(b[4:]), Arg: binary.LittleEndian.Uint64(b[8:])},
-		length: int(word &^ bulkBit),
+		length: int(word &^ (bulkBit | paddedBit)),
+		padded: word&paddedBit != 0,
 		bulk:   word&bulkBit != 0,
 	}
 }

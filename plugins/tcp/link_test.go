@@ -142,8 +142,8 @@ func TestHeldBytesAreBoundedAndTrimGivesTheMemoryBack(t *testing.T) {
 	data := make([]byte, plugins.MaxFrame)
 	sent := 0
 	for l.Send(plugins.Header{}, data) != plugins.Full {
-		sent += headerBytes + len(data)
-		require.Less(t, l.out.held.len(), holdBytes+headerBytes+plugins.MaxFrame)
+		sent += newHeader(plugins.Header{}, len(data), false).size() + len(data)
+		require.Less(t, l.out.held.len(), holdBytes+paddedBytes+plugins.MaxFrame)
 	}
 	got := 0
 	for range 10000 {

@@ -56,9 +56,9 @@ func (in *recvHalf) missing() int {
 	case !h.valid():
 		return 0
 	case h.bulk:
-		return max(headerBytes+1-have, 0)
+		return max(h.size()+1-have, 0)
 	default:
-		return max(headerBytes+h.length-have, 0)
+		return max(h.size()+h.length-have, 0)
 	}
 }
 
@@ -72,7 +72,7 @@ func (in *recvHalf) next() (*plugins.Frame, error) {
 			// The header stays at the front, so nothing behind it is returned.
 			return nil, h.violation()
 		}
-		in.buf.take(headerBytes)
+		in.buf.take(h.size())
 		in.frame.Header, in.bulk = h.Header, h.bulk
 		if !h.bulk {
 			in.frame.Data = in.buf.take(h.length)
@@ -159,8 +159,8 @@ func (l *link) Fill(dst []byte) int {
 // It steps over the start of a further bulk frame that has the same.
 func (in *recvHalf) continues() bool {
 	if in.bulkLeft == 0 && in.buf.len() >= headerBytes {
-		if h := parseHeader(in.buf.bytes()); h.bulk && h.valid() && h.Header == in.frame.Header {
-			in.buf.take(headerBytes)
+		if h := parseHeader(in.buf.bytes()); h.bulk && h.valid() && h.Header == in.frame.Header && in.buf.len() >= h.size() {
+			in.buf.take(h.size())
 			in.bulkLeft = h.length
 		}
 	}

@@ -16,11 +16,11 @@ type sendHalf struct {
 }
 
 func (l *link) Send(h plugins.Header, data []byte) plugins.Result {
-	o, head := &l.out, header{Header: h, length: len(data)}
+	o, head := &l.out, newHeader(h, len(data), false)
 	if o.blocked {
 		return l.sendBlocked(head, data)
 	}
-	if o.burst.hold(l.heard.Load(), monotonic) && o.held.len()+headerBytes+len(data) < coalesceBytes {
+	if o.burst.hold(l.heard.Load(), monotonic) && o.held.len()+head.size()+len(data) < coalesceBytes {
 		o.hold(head, data)
 		return plugins.Held
 	}
@@ -58,7 +58,7 @@ func (l *link) SendBulk(h plugins.Header, data []byte) int {
 		o.refused = false
 		return 0
 	}
-	l.write(header{Header: h, length: n, bulk: true}, data[:n])
+	l.write(newHeader(h, n, true), data[:n])
 	if o.blocked {
 		o.turn = max(o.turn/2, minTurnBytes)
 	} else if n == o.turn {
@@ -80,16 +80,16 @@ func (l *link) Flush() bool {
 }
 
 func (o *sendHalf) hold(head header, data []byte) {
-	b := o.held.extend(headerBytes + len(data))
+	b := o.held.extend(head.size() + len(data))
 	head.put(b)
-	copy(b[headerBytes:], data)
+	copy(b[head.size():], data)
 }
 
 // write offers the socket what is held and then one frame, in one system call,
 // and holds what it does not take.
 func (l *link) write(head header, data []byte) {
 	o := &l.out
-	front := o.scratch[:headerBytes]
+	front := o.scratch[:head.size()]
 	head.put(front)
 	publish()
 	var n int
@@ -99,8 +99,8 @@ func (l *link) write(head header, data []byte) {
 		n = l.written(sendv(l.fd, o.held.bytes(), front, data))
 	}
 	n -= len(o.held.take(min(n, o.held.len())))
-	if n < headerBytes+len(data) {
-		front, data = front[min(n, headerBytes):], data[max(n-headerBytes, 0):]
+	if n < head.size()+len(data) {
+		front, data = front[min(n, head.size()):], data[max(n-head.size(), 0):]
 		rest := o.held.extend(len(front) + len(data))
 		copy(rest[copy(rest, front):], data)
 	}

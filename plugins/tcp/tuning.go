@@ -41,7 +41,7 @@ const (
 	idleBytes = 2 << 10
 	// tailBytes is how far the link reads ahead while Fill is taking a bulk
 	// stream: enough for the next header, and a small frame before it.
-	tailBytes = 128
+	tailBytes = 192
 )
 
 // Sizes of the pooled buffers.
