@@ -43,8 +43,8 @@ func (e *Engine) drive(ctx context.Context, w *waiter) {
 	if e.driver == w {
 		e.driver = nil
 	}
-	if !e.ticking && !w.ready && !e.quiet() {
-		e.startTicking()
+	if !w.ready {
+		e.setTick(!e.quiet())
 	}
 }
 

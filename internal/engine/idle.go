@@ -29,6 +29,10 @@ const (
 	sliceTime  = int64(500 * time.Microsecond)
 	// A sleep longer than this shows that no spin would have paid.
 	longSleep = int64(300 * time.Microsecond)
+	// Spins stop while long sleeps outnumber short waits by this much.
+	sparseSleeps = 2
+	// maxRests ends a spin even if the clock stands still, as in testing/synctest.
+	maxRests = 1000
 	// The bounds of a ban on offers, and how long they must go well to end a series.
 	minBan       = int64(time.Millisecond)
 	maxBan       = int64(2 * time.Second)
@@ -48,7 +52,7 @@ type idlePolicy struct {
 	ban        int64 // the length of the last such ban
 	misses     int   // spins in a row that found nothing, though the answer was near
 	skips      int   // waits left without a spin
-	longSleeps int   // in a row
+	longSleeps int   // lately, less the short waits
 	sleptAt    int64 // 0 unless the last wait ended in sleep
 	spun       bool  // and had spun before
 	now        int64 // at the last reading of the clock
@@ -59,6 +63,7 @@ type wait struct {
 	begun     bool
 	spins     bool
 	yields    bool
+	rests     int
 	limit     int64
 	startedAt int64 // 0 until the clock has been read
 }
@@ -72,7 +77,7 @@ func newIdlePolicy(mode PollMode) idlePolicy {
 }
 
 func (p *idlePolicy) decide() {
-	p.spins = p.mode == PollSpin || p.mode == PollAdaptive && p.skips == 0 && p.longSleeps < 2
+	p.spins = p.mode == PollSpin || p.mode == PollAdaptive && p.skips == 0 && p.longSleeps < sparseSleeps
 	p.eager = p.spins && !p.shared
 }
 
@@ -82,7 +87,7 @@ func (p *idlePolicy) found(w *wait, e *Engine) {
 	case p.sleptAt != 0:
 		p.woke(e.now() - p.sleptAt)
 	case w.spins:
-		p.misses, p.longSleeps = p.misses/2, 0
+		p.misses, p.longSleeps = p.misses/2, max(0, p.longSleeps-1)
 	}
 	*w = wait{}
 }
@@ -91,14 +96,14 @@ func (p *idlePolicy) woke(slept int64) {
 	p.sleptAt = 0
 	switch {
 	case slept > longSleep:
-		p.longSleeps++
+		p.longSleeps = min(p.longSleeps+1, 2*sparseSleeps)
 	case p.spun:
 		// The answer came as soon as we stopped: the spin was in its way.
-		p.longSleeps = 0
+		p.longSleeps = max(0, p.longSleeps-1)
 		p.misses = min(p.misses+1, maxBackoff+1)
 		p.skips = 1 << p.misses >> 1 &^ 1
 	default:
-		p.longSleeps = 0
+		p.longSleeps = max(0, p.longSleeps-1)
 		p.skips = max(0, p.skips-1)
 	}
 	p.decide()
@@ -140,7 +145,7 @@ func (e *Engine) rest(wt *wait, w *waiter) bool {
 	if e.driver != w || w.ready {
 		return false
 	}
-	if wt.spins && (spent < wt.limit || p.mode == PollSpin) {
+	if wt.rests++; wt.spins && (spent < wt.limit && wt.rests < maxRests || p.mode == PollSpin) {
 		wt.yields = (wt.yields || spent >= yieldAfter) && p.now >= p.banEnds && e.offerCore()
 		if p.mode == PollSpin && spent > spinFor && e.turns.released {
 			e.turns.released = false

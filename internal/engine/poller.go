@@ -38,9 +38,17 @@ func (e *Engine) kick() {
 	}
 }
 
-func (e *Engine) startTicking() {
-	e.ticking = true
-	e.poller.tick.Reset(tickInterval)
+// setTick starts or stops the tick. One that is already on its way may still
+// come, which does no harm.
+func (e *Engine) setTick(on bool) {
+	if on == e.ticking {
+		return
+	}
+	if e.ticking = on; on {
+		e.poller.tick.Reset(tickInterval)
+	} else {
+		e.poller.tick.Stop()
+	}
 }
 
 func (e *Engine) runPoller(started chan<- error) {
@@ -102,9 +110,7 @@ func (e *Engine) standIn(ticked bool) (stopped bool) {
 			runtime.UnlockOSThread()
 		}
 	}
-	if !e.ticking && !e.quiet() {
-		e.startTicking()
-	}
+	e.setTick(!e.quiet())
 	stopped = p.stopped
 	e.mu.Unlock()
 	return stopped

@@ -217,9 +217,7 @@ func (e *Engine) handOver() {
 		if sparse && e.sleep() && e.quiet() {
 			return
 		}
-		if !e.ticking {
-			e.startTicking()
-		}
+		e.setTick(true)
 	}
 	if t.wanted == 0 || t.signalled != 0 {
 		return
