@@ -88,7 +88,7 @@ type accepting struct {
 }
 
 func (c *accepting) shake(ctx context.Context, a *connActor, local handshake.Local) (handshake.Result, error) {
-	local.Admit = func() error {
+	local.Admit = func(handshake.Result) error {
 		err := a.takeSlot()
 		if err == nil {
 			// Before the dialler hears of it, so Accept keeps the order of its dials.

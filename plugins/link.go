@@ -1,5 +1,10 @@
 package plugins
 
+import (
+	"context"
+	"net"
+)
+
 // MaxFrame is the largest payload that Link.Send is given.
 const MaxFrame = 256 << 10
 
@@ -111,4 +116,15 @@ type Filler interface {
 type Trimmer interface {
 	// Trim is called from time to time while no messages flow.
 	Trim()
+}
+
+// SocketReturner is implemented by a link that took the handshake's socket, so
+// that the connection can be suspended.
+type SocketReturner interface {
+	// ReturnSocket takes the place of Close, on both sides at about the same
+	// time. It sends what the link holds, discards the frames that still come,
+	// and returns a socket like the one that TakeSocket gave, on which the next
+	// byte is the first that the peer writes after its own ReturnSocket. It may
+	// block until ctx ends. If it fails, the link and the socket are closed.
+	ReturnSocket(ctx context.Context) (net.Conn, error)
 }

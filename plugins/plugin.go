@@ -82,3 +82,14 @@ type Session interface {
 	// Start makes it the link's to close; until then it is the handshake's.
 	TakeSocket() net.Conn
 }
+
+// Network is implemented by a Plugin that has its own places to meet, such as
+// one that must do without the kernel. The address "NAME://place" leads to the
+// plugin of that name. Such a place counts as local, and needs no key.
+type Network interface {
+	// Listen opens a place. The String of its address is the place, with
+	// "NAME://" before it.
+	Listen(place string) (net.Listener, error)
+	// Dial connects to one. Sockets are buffered, and honour deadlines.
+	Dial(ctx context.Context, place string) (net.Conn, error)
+}

@@ -33,7 +33,8 @@ type Local struct {
 	Want string
 	// Admit, on a listener, is asked once a link is agreed, and before the
 	// dialler is told. The text of its error goes to the dialler.
-	Admit func() error
+	Admit func(Result) error
+	Terms
 }
 
 // Plugin is a known plugin as one side has it.
@@ -84,7 +85,7 @@ func Negotiate(ctx context.Context, sock net.Conn, dialer bool, local Local, pee
 		if result, err = s.choose(ctx, local, peer); err != nil {
 			return err
 		}
-		if err = s.conclude(local); err != nil {
+		if err = s.conclude(local, result); err != nil {
 			_ = result.Link.Close() // the failure to report is the handshake's
 			result = Result{}
 		}
@@ -94,13 +95,14 @@ func Negotiate(ctx context.Context, sock net.Conn, dialer bool, local Local, pee
 }
 
 // conclude passes the listener's last word.
-func (s *stream) conclude(local Local) error {
+func (s *stream) conclude(local Local, result Result) error {
 	if s.dialer {
 		return s.expect(kindWelcome, &struct{}{})
 	}
 	if local.Admit != nil {
-		if err := local.Admit(); err != nil {
-			_ = s.send(kindRefusal, refusal{Reason: describe(err)}) // a dialler that is gone needs no reason
+		if err := local.Admit(result); err != nil {
+			given, _ := errors.AsType[Refusal](err)
+			_ = s.send(kindRefusal, Refusal{Reason: describe(err), Code: given.Code}) // a dialler that is gone needs no reason
 			return fmt.Errorf("refused: %w", err)
 		}
 	}

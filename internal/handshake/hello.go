@@ -24,6 +24,20 @@ type Hello struct {
 	PeerTimeout time.Duration `json:"peer_timeout_ns"`
 	Plugins     []Offer       `json:"plugins"`
 	Want        string        `json:"want,omitempty"`
+	Terms
+}
+
+// Terms say which connection a handshake is for. They are the caller's business.
+type Terms struct {
+	// Reconnect is how long the side lets a broken link take to heal, if positive.
+	Reconnect time.Duration `json:"reconnect_ns,omitempty"`
+	// Session is the dialler's secret name for the connection.
+	Session string `json:"session,omitempty"`
+	// Rejoin says that the connection exists, and needs a new link.
+	Rejoin bool `json:"rejoin,omitempty"`
+	// Declared says that the dialler wants the one connection that the two nodes
+	// may have declared to each other.
+	Declared bool `json:"declared,omitempty"`
 }
 
 // Offer is the state of one known plugin.
@@ -37,10 +51,14 @@ type Offer struct {
 
 func (o Offer) usable() bool { return !o.Barred && o.Unusable == "" }
 
-// refusal is the listener's last message to a dialler that it turns away.
-type refusal struct {
+// Refusal is the listener's last message to a dialler that it turns away, and
+// the dialler's error. Admit returns one to set Code.
+type Refusal struct {
 	Reason string `json:"reason"`
+	Code   string `json:"code,omitempty"`
 }
+
+func (r Refusal) Error() string { return r.Reason }
 
 // unauthorized is an errs.ErrUnauthorized in words of its own.
 type unauthorized string
@@ -49,7 +67,7 @@ func (u unauthorized) Error() string { return string(u) }
 func (unauthorized) Unwrap() error   { return errs.ErrUnauthorized }
 
 func (l Local) hello() Hello {
-	h := Hello{Name: l.Name, ID: l.ID, PeerTimeout: l.PeerTimeout, Want: l.Want}
+	h := Hello{Name: l.Name, ID: l.ID, PeerTimeout: l.PeerTimeout, Want: l.Want, Terms: l.Terms}
 	for _, p := range l.Plugins {
 		p.Unusable = clip(p.Unusable)
 		h.Plugins = append(h.Plugins, p.Offer)
@@ -92,7 +110,7 @@ func (s *stream) exchangeHellos(local Local) (peer Hello, err error) {
 }
 
 func (h Hello) validate() error {
-	if max(len(h.Name), len(h.ID), len(h.Want)) > maxName {
+	if max(len(h.Name), len(h.ID), len(h.Want), len(h.Session)) > maxName {
 		return fmt.Errorf("a node's name or id has more than %d bytes", maxName)
 	}
 	if len(h.Plugins) > maxPlugins {

@@ -136,11 +136,11 @@ func (s *stream) expect(k kind, body any) error {
 // decode also takes a refusal, which a listener may send in place of any message.
 func (s *stream) decode(m message, k kind, body any) error {
 	if m.kind == kindRefusal && k != kindRefusal && s.dialer {
-		var r refusal
+		var r Refusal
 		if err := s.decode(m, kindRefusal, &r); err != nil {
 			return err
 		}
-		return fmt.Errorf("the peer refused: %q", clip(r.Reason))
+		return Refusal{Reason: fmt.Sprintf("the peer refused: %q", clip(r.Reason)), Code: r.Code}
 	}
 	if m.kind != k {
 		return violation("a message of type %d came in place of type %d", m.kind, k)
