@@ -1,6 +1,7 @@
 package spindle
 
 import (
+	"crypto/tls"
 	"fmt"
 	"os"
 	"time"
@@ -33,14 +34,47 @@ type Config struct {
 	// polls for itself stays where it is. SPINDLE_CPUS; by default not pinned.
 	CPUs []int
 
-	// Insecure allows listening beyond this host, where anyone who can reach
-	// the port may connect, and traffic is not encrypted. It has no variable,
-	// so that only the program can make that choice.
+	// Key is a secret of at least 16 bytes that all peers share. It
+	// authenticates both sides and encrypts what travels over a socket, and is
+	// never shown or logged. SPINDLE_KEY; by default none.
+	Key string
+
+	// TLS does the same with certificates, for dialling and for listening. It
+	// has no variable, and is an error together with Key.
+	TLS *tls.Config
+
+	// Insecure allows listening beyond this host with neither Key nor TLS:
+	// anyone who can reach the port may connect, and traffic is not encrypted.
+	// It has no variable, so that only the program can make that choice.
 	Insecure bool
+
+	// Networks picks the address that a listener on 0.0.0.0 or [::] reports:
+	// this host's address in the first of them that it has one in. Each is a
+	// network (10.1.0.0/16), an interface (eth1), or an address or host name
+	// within a network (10.1.0.0). SPINDLE_NETWORK, else PSP_NETWORK; by default
+	// the interface of the default route.
+	Networks []string
+
+	// Advertise is the host or host:port that host:port listeners report instead
+	// of their own, as is needed behind NAT. SPINDLE_ADVERTISE; by default none.
+	Advertise string
+
+	// SocketMode is the permissions of a unix:/path listener's file; connecting
+	// takes write permission. SPINDLE_SOCKET_MODE; by default 0777 less the umask.
+	SocketMode os.FileMode
+
+	// SocketGroup is the group of that file, by name or number.
+	// SPINDLE_SOCKET_GROUP; by default that of any new file in its folder.
+	SocketGroup string
 
 	// PeerTimeout is the silence after which a peer is lost; negative means
 	// never. SPINDLE_PEER_TIMEOUT; by default 10 s.
 	PeerTimeout time.Duration
+
+	// Reconnect is how long a broken link may take to heal before the peer is
+	// lost; negative means off. Both sides must set it, and the shorter time
+	// counts. SPINDLE_RECONNECT; by default off.
+	Reconnect time.Duration
 
 	// CloseTimeout is how long Close waits without payload progress before it
 	// gives up. SPINDLE_CLOSE_TIMEOUT; by default 10 s.
@@ -99,7 +133,7 @@ type Config struct {
 	// default the node has its own.
 	System *actor.ActorSystem
 
-	// IgnoreEnv makes the node read no SPINDLE_ variable.
+	// IgnoreEnv makes the node read no SPINDLE_ variable, nor PSP_NETWORK.
 	IgnoreEnv bool
 }
 
@@ -137,7 +171,13 @@ func (c Config) resolve() (*settings.Values, error) {
 		Plugins:          c.Plugins,
 		Poll:             settings.Poll(c.Poll),
 		CPUs:             c.CPUs,
+		Key:              c.Key,
+		Networks:         c.Networks,
+		Advertise:        c.Advertise,
+		SocketMode:       c.SocketMode,
+		SocketGroup:      c.SocketGroup,
 		PeerTimeout:      c.PeerTimeout,
+		Reconnect:        c.Reconnect,
 		CloseTimeout:     c.CloseTimeout,
 		HandshakeTimeout: c.HandshakeTimeout,
 		ConnBudget:       c.ConnBudget,

@@ -9,7 +9,7 @@ type Setting struct {
 	// Field is the field of Config, such as "Poll" or `Priorities["shm"]`.
 	Field string
 	// Value is the value in force, written as the variable would take it. It
-	// is empty for a list that was not given.
+	// is empty for a list or text that was not given, and "(hidden)" for a key.
 	Value string
 	// Default is what Value would be on this host if nothing were set.
 	Default string

@@ -1,7 +1,8 @@
 // Package address parses Spindle's addresses and opens their stream sockets.
 //
-// An address is host:port, unix:/path or unix:@name. One that Parse accepts
-// holds printable text only, so it can go into an error or a log unquoted.
+// An address is host:port, unix:/path, unix:@name or, for a plugin's own place,
+// NAME://place. One that Parse accepts holds printable text only, so it can go
+// into an error or a log unquoted.
 package address
 
 import (
@@ -14,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,8 +35,9 @@ var ErrNotLocal = errors.New("the address is not on loopback")
 
 // Address is a parsed address.
 type Address struct {
-	unix bool
-	name string
+	unix   bool
+	plugin string
+	name   string
 }
 
 // Parse checks the form of s. It looks up no name.
@@ -42,11 +45,17 @@ func Parse(s string) (Address, error) {
 	bad := func(why string) (Address, error) {
 		return Address{}, fmt.Errorf("bad address %q: %s", s, why)
 	}
-	if strings.ToValidUTF8(s, "") != s || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) }) {
+	if !printable(s) {
 		return bad("it holds a character that cannot be printed")
 	}
 	name, isUnix := strings.CutPrefix(s, unixPrefix)
+	plugin, place, isPlace := strings.Cut(s, "://")
 	switch {
+	case isPlace && !isUnix:
+		if plugin == "" || place == "" {
+			return bad("want PLUGIN://place")
+		}
+		return Address{plugin: plugin, name: place}, nil
 	case !isUnix:
 		_, port, err := net.SplitHostPort(s)
 		if err != nil {
@@ -72,6 +81,38 @@ func Parse(s string) (Address, error) {
 		return bad(fmt.Sprintf("a Unix socket's name has at most %d bytes, and this has %d", maxUnixName, len(name)))
 	}
 	return Address{unix: isUnix, name: name}, nil
+}
+
+func printable(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) })
+}
+
+// Scheme splits NAME://place. Both are empty for an address of the kernel's,
+// and only such an address can Listen or Dial.
+func (a Address) Scheme() (plugin, place string) {
+	if a.plugin == "" {
+		return "", ""
+	}
+	return a.plugin, a.name
+}
+
+// Host is the host of host:port, without brackets; for other forms it is empty.
+func (a Address) Host() string {
+	if a.unix || a.plugin != "" {
+		return ""
+	}
+	host, _, _ := net.SplitHostPort(a.name)
+	return host
+}
+
+// Abstract reports whether a is unix:@name, which no file's permissions guard.
+func (a Address) Abstract() bool { return a.unix && a.name[0] == '@' }
+
+// Abstract reports whether a is a name of the form unix:@name. An unnamed
+// socket's is not: ask of the listener's end.
+func Abstract(a net.Addr) bool {
+	u, ok := a.(*net.UnixAddr)
+	return ok && u != nil && len(u.Name) > 1 && u.Name[0] == '@'
 }
 
 // Format returns the address of one end of a socket. An unnamed Unix socket,

@@ -10,7 +10,11 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-const prefix = "SPINDLE_"
+const (
+	prefix = "SPINDLE_"
+	// pscomNetwork is already set on clusters that run pscom.
+	pscomNetwork = "PSP_NETWORK"
+)
 
 // environment holds the variables that are, or were meant to be, Spindle's.
 type environment map[string]string
@@ -20,7 +24,7 @@ func parseEnvironment(environ []string) environment {
 	// Backwards, because of two with one name os.Getenv gives the first.
 	for _, pair := range slices.Backward(environ) {
 		name, value, _ := strings.Cut(pair, "=")
-		if strings.HasPrefix(strings.ToUpper(name), prefix) {
+		if strings.HasPrefix(strings.ToUpper(name), prefix) || name == pscomNetwork {
 			env[name] = value
 		}
 	}
@@ -33,7 +37,7 @@ func (env environment) strays(entries []Entry) []string {
 	var warnings []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		switch {
-		case strings.TrimSpace(env[name]) == "":
+		case strings.TrimSpace(env[name]) == "", name == pscomNetwork:
 		case slices.ContainsFunc(entries, func(e Entry) bool { return e.Variable == name }):
 		case strings.EqualFold(name, prefix+"INSECURE"):
 			warnings = append(warnings, name+" is ignored: Insecure has no variable, and is set in code only (Config.Insecure)")

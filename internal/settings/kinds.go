@@ -61,28 +61,35 @@ var timeout = kind[time.Duration]{
 	parse: parseDuration, format: time.Duration.String, check: between(time.Millisecond, math.MaxInt64),
 }
 
-const never time.Duration = -1
+var (
+	timeoutOrNever = timeoutOr("never", -1)
+	timeoutOrOff   = timeoutOr("off", 0)
+)
 
-var timeoutOrNever = kind[time.Duration]{
-	want: timeout.want + ", or never",
-	parse: func(text string) (time.Duration, error) {
-		if strings.EqualFold(text, "never") {
-			return never, nil
-		}
-		return timeout.parse(text)
-	},
-	format: func(d time.Duration) string {
-		if d < 0 {
-			return "never"
-		}
-		return timeout.format(d)
-	},
-	check: func(d time.Duration) (time.Duration, error) {
-		if d < 0 {
-			return never, nil
-		}
-		return timeout.check(d)
-	},
+// timeoutOr is the kind of a timeout that word, or a negative duration, turns
+// off. Its value is then none.
+func timeoutOr(word string, none time.Duration) kind[time.Duration] {
+	return kind[time.Duration]{
+		want: timeout.want + ", or " + word,
+		parse: func(text string) (time.Duration, error) {
+			if strings.EqualFold(text, word) {
+				return -1, nil
+			}
+			return timeout.parse(text)
+		},
+		format: func(d time.Duration) string {
+			if d <= 0 {
+				return word
+			}
+			return timeout.format(d)
+		},
+		check: func(d time.Duration) (time.Duration, error) {
+			if d < 0 {
+				return none, nil
+			}
+			return timeout.check(d)
+		},
+	}
 }
 
 func parseDuration(text string) (time.Duration, error) {
@@ -155,3 +162,8 @@ var logLevels = oneOf([]word[zerolog.Level]{
 func splitList(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
+
+// asIs parses and formats a kind whose values are text.
+func asIs(text string) string { return text }
+
+func parseAsIs(text string) (string, error) { return text, nil }

@@ -16,8 +16,8 @@ const maxName = 255
 var nodeName = kind[string]{
 	want:     fmt.Sprintf("printable UTF-8, at most %d bytes", maxName),
 	verbatim: true,
-	parse:    func(text string) (string, error) { return text, nil },
-	format:   func(name string) string { return name },
+	parse:    parseAsIs,
+	format:   asIs,
 	check: func(name string) (string, error) {
 		switch {
 		case len(name) > maxName:

@@ -15,6 +15,7 @@ type row interface {
 // setting defines one setting of type T.
 type setting[T any] struct {
 	variable, field, help string
+	alias                 string // a variable that counts if ours is unset
 	kind                  kind[T]
 	fallback              T
 	rule                  string // see Entry.Rule
@@ -32,6 +33,8 @@ type kind[T any] struct {
 	check func(T) (T, error)
 	// verbatim keeps a trailing comma, which is otherwise taken for a slip.
 	verbatim bool
+	// secret keeps a bad value out of its error.
+	secret bool
 }
 
 // errInvalid is the reason when a kind's want says it all.
@@ -56,9 +59,11 @@ func (s setting[T]) choose(env environment) (T, Source, error) {
 		value, err := s.kind.read(text)
 		return value, FromConfig, s.complain("Config."+s.field, text, err)
 	}
-	if text := s.kind.tidy(env[s.variable]); text != "" {
-		value, err := s.kind.read(text)
-		return value, FromEnvironment, s.complain(s.variable, text, err)
+	for _, variable := range []string{s.variable, s.alias} {
+		if text := s.kind.tidy(env[variable]); text != "" {
+			value, err := s.kind.read(text)
+			return value, FromEnvironment, s.complain(variable, text, err)
+		}
 	}
 	return s.fallback, FromDefault, nil
 }
@@ -67,6 +72,8 @@ func (s setting[T]) complain(where, text string, reason error) error {
 	switch {
 	case reason == nil:
 		return nil
+	case s.kind.secret:
+		return fmt.Errorf("%s=%s: %w: want %s", where, hidden, reason, s.kind.want)
 	case errors.Is(reason, errInvalid):
 		return fmt.Errorf("%s=%.300q: want %s", where, text, s.kind.want)
 	default:

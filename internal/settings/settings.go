@@ -36,7 +36,10 @@ type Config struct {
 	Plugins                                                []string
 	Poll                                                   Poll
 	CPUs                                                   []int
-	PeerTimeout, CloseTimeout, HandshakeTimeout            time.Duration
+	Key, Advertise, SocketGroup                            string
+	Networks                                               []string
+	SocketMode                                             os.FileMode
+	PeerTimeout, Reconnect, CloseTimeout, HandshakeTimeout time.Duration
 	ConnBudget, NodeBudget, MaxAlloc, ReplyQueue, MaxConns int
 	LogLevel                                               string
 	Priorities, EagerLimits                                map[string]int
@@ -49,8 +52,16 @@ type Values struct {
 	Poll Poll
 	// CPUs is ascending and without repeats; empty if the poller is not pinned.
 	CPUs []int
+	// Key is empty for none. It is a secret: no Entry, warning or error holds it.
+	Key string
+	// These four are zero unless they were given.
+	Networks               []string
+	Advertise, SocketGroup string
+	SocketMode             os.FileMode
 	// PeerTimeout is negative for never.
-	PeerTimeout                                            time.Duration
+	PeerTimeout time.Duration
+	// Reconnect is zero for off.
+	Reconnect                                              time.Duration
 	CloseTimeout, HandshakeTimeout                         time.Duration
 	ConnBudget, NodeBudget, MaxAlloc, ReplyQueue, MaxConns int
 	LogLevel                                               zerolog.Level

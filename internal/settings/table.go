@@ -2,6 +2,7 @@ package settings
 
 import (
 	"math"
+	"os"
 	"strings"
 	"time"
 
@@ -41,10 +42,40 @@ func table(c Config, v *Values, memory int) []row {
 			kind: cpuList, rule: "not pinned",
 			help: "The CPUs that the poller's thread is pinned to (Linux).",
 		},
+		setting[string]{
+			variable: "SPINDLE_KEY", field: "Key", given: nonZero(c.Key), into: &v.Key,
+			kind: sharedKey, rule: "none",
+			help: "The secret that peers share, to authenticate each other and to encrypt.",
+		},
+		setting[[]string]{
+			variable: "SPINDLE_NETWORK", alias: pscomNetwork, field: "Networks", given: nonEmpty(c.Networks), into: &v.Networks,
+			kind: networkList, rule: pscomNetwork + ", else the default route's interface",
+			help: "Where a listener on 0.0.0.0 or [::] takes the address that it reports, best first.",
+		},
+		setting[string]{
+			variable: "SPINDLE_ADVERTISE", field: "Advertise", givenText: c.Advertise, into: &v.Advertise,
+			kind: advertised, rule: "none",
+			help: "The address that host:port listeners report instead of their own, as behind NAT.",
+		},
+		setting[os.FileMode]{
+			variable: "SPINDLE_SOCKET_MODE", field: "SocketMode", given: nonZero(c.SocketMode), into: &v.SocketMode,
+			kind: permissions, rule: "0777 less the umask",
+			help: "The permissions of a unix:/path listener's file.",
+		},
+		setting[string]{
+			variable: "SPINDLE_SOCKET_GROUP", field: "SocketGroup", givenText: c.SocketGroup, into: &v.SocketGroup,
+			kind: groupName, rule: "that of any new file",
+			help: "The group of a unix:/path listener's file.",
+		},
 		setting[time.Duration]{
 			variable: "SPINDLE_PEER_TIMEOUT", field: "PeerTimeout", given: nonZero(c.PeerTimeout), into: &v.PeerTimeout,
 			kind: timeoutOrNever, fallback: 10 * time.Second,
 			help: "The silence after which a peer is lost.",
+		},
+		setting[time.Duration]{
+			variable: "SPINDLE_RECONNECT", field: "Reconnect", given: nonZero(c.Reconnect), into: &v.Reconnect,
+			kind: timeoutOrOff,
+			help: "How long a broken link may take to heal, if both sides set it.",
 		},
 		setting[time.Duration]{
 			variable: "SPINDLE_CLOSE_TIMEOUT", field: "CloseTimeout", given: nonZero(c.CloseTimeout), into: &v.CloseTimeout,
