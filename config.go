@@ -55,8 +55,9 @@ type Config struct {
 	// the interface of the default route.
 	Networks []string
 
-	// Advertise is the host or host:port that host:port listeners report instead
-	// of their own, as is needed behind NAT. SPINDLE_ADVERTISE; by default none.
+	// Advertise is the host or host:port that listeners beyond loopback report
+	// instead of their own, as is needed behind NAT. SPINDLE_ADVERTISE; by
+	// default none.
 	Advertise string
 
 	// SocketMode is the permissions of a unix:/path listener's file; connecting

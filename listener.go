@@ -10,9 +10,13 @@ import (
 // goroutines.
 type Listener struct{ control *actors.Listener }
 
-// Listen takes connections at addr: host:port (port 0 picks one), unix:/path or,
-// on Linux, unix:@name. An address that other hosts could reach, ":0" included,
-// fails with ErrUnauthorized unless Config.Insecure is set.
+// Listen takes connections at addr: host:port (port 0 picks one), unix:/path,
+// unix:@name on Linux, or NAME://place for a plugin that has places of its own.
+// An address that other hosts could reach, ":0" included, fails with
+// ErrUnauthorized unless Config.Key, TLS or Insecure is set.
+//
+// A socket file that no process has open, as a crash leaves it, is replaced.
+// Any other file at the path is left alone, and Listen fails with EADDRINUSE.
 func (n *Node) Listen(addr string) (*Listener, error) {
 	l, err := n.control.Listen(addr)
 	if err != nil {
@@ -29,8 +33,24 @@ func (l *Listener) Accept(ctx context.Context) (*Conn, error) {
 	return wrapConn(l.control.Accept(ctx))
 }
 
-// Addr is what a peer passes to Dial.
+// Addr is what a peer passes to Dial. For a listener on 0.0.0.0 or [::] it holds
+// one of this host's addresses, chosen when Listen was called: see
+// Config.Networks and Config.Advertise.
 func (l *Listener) Addr() string { return l.control.Addr() }
+
+// LocalAddr is what the listener is bound to. It differs from Addr for a
+// wildcard or an advertised address.
+func (l *Listener) LocalAddr() string { return l.control.LocalAddr() }
+
+// Pause stops taking connections, but keeps the address. A dial made meanwhile
+// waits for Resume, as long as its context and HandshakeTimeout allow; so does
+// the healing of a broken link. Handshakes under way finish, and connections
+// and Accept go on. It is idempotent, and fails with ErrClosed after Close.
+func (l *Listener) Pause() error { return l.control.Pause() }
+
+// Resume takes connections again, first those that have waited. It is
+// idempotent, and fails with ErrClosed after Close.
+func (l *Listener) Resume() error { return l.control.Resume() }
 
 // Close gives up the address, removes a unix:/path file and ends unfinished
 // handshakes. Connections live on, accepted or not. It is idempotent.

@@ -25,10 +25,18 @@ const (
 	warningPeriod = 10 * time.Second
 )
 
+var errUnguarded = reworded{
+	"other hosts could connect unchecked: set a key (SPINDLE_KEY), Config.TLS or Config.Insecure, " +
+		"or listen on loopback or a Unix socket",
+	errs.ErrUnauthorized,
+}
+
 // Listener is the handle on a listener's actor.
 type Listener struct {
 	mailbox  mailbox
 	addr     string
+	bound    string
+	gate     gate
 	warnings zerolog.Logger
 	pending  pending
 	backlog  backlog
@@ -48,14 +56,22 @@ func (n *Node) Listen(addr string) (*Listener, error) {
 	if n.life.Err() != nil {
 		return fail(errNodeClosed)
 	}
-	sock, err := target.Listen(n.opts.Insecure)
-	if errors.Is(err, address.ErrNotLocal) {
-		err = errInsecure
-	}
+	sock, err := n.bind(target)
 	if err != nil {
 		return fail(err)
 	}
-	l := &Listener{addr: address.Format(sock.Addr()), closed: make(chan struct{})}
+	given := n.opts.Settings
+	reported, warning, err := target.Reported(sock.Addr(), address.Reach{
+		Advertise: given.Advertise, Networks: given.Networks, Optional: given.NetworksInherited,
+	})
+	if err != nil {
+		sock.Close()
+		return fail(err)
+	}
+	if warning != "" {
+		n.log.Warn().Str("listener", reported).Msg(warning)
+	}
+	l := &Listener{addr: reported, bound: address.Format(sock.Addr()), closed: make(chan struct{})}
 	l.pending.left = make(chan struct{}, 1)
 	l.warnings = n.log.With().Str("listener", l.addr).Logger().
 		Sample(&zerolog.BurstSampler{Burst: warningBurst, Period: warningPeriod})
@@ -68,11 +84,41 @@ func (n *Node) Listen(addr string) (*Listener, error) {
 	return l, nil
 }
 
+func (n *Node) bind(target address.Address) (net.Listener, error) {
+	access := address.Access{Mode: n.opts.Settings.SocketMode, Group: n.opts.Settings.SocketGroup}
+	sock, err := target.Listen(n.opts.Insecure, access)
+	if errors.Is(err, address.ErrNotLocal) {
+		err = errUnguarded
+	}
+	return sock, err
+}
+
 func (l *Listener) box() *mailbox { return &l.mailbox }
 func (l *Listener) name() string  { return "listener" }
 
 // Addr is what a peer dials.
 func (l *Listener) Addr() string { return l.addr }
+
+// LocalAddr is what the socket is bound to.
+func (l *Listener) LocalAddr() string { return l.bound }
+
+// Pause begins no handshake until Resume.
+func (l *Listener) Pause() error {
+	if isClosed(l.closed) {
+		return fmt.Errorf("spindle: pause %s: %w", l.addr, errListenerClosed)
+	}
+	l.gate.shut()
+	return nil
+}
+
+// Resume undoes Pause.
+func (l *Listener) Resume() error {
+	if isClosed(l.closed) {
+		return fmt.Errorf("spindle: resume %s: %w", l.addr, errListenerClosed)
+	}
+	l.gate.open()
+	return nil
+}
 
 // Accept returns the oldest connection not yet accepted that is open or has
 // unread messages.
@@ -150,6 +196,12 @@ func (a *listenerActor) acceptAll() {
 
 func (a *listenerActor) welcome(sock net.Conn) {
 	l := a.listener
+	// A plugin's Accept cannot be interrupted, so while the listener is paused
+	// one socket waits here, and the others in the backlog behind it.
+	if !l.gate.pass(a.life) {
+		sock.Close()
+		return
+	}
 	c := newConnActor(a.life, a.node, &accepting{listener: l, sock: sock})
 	c.sock = sock
 	if !l.pending.add(a.life, c) || !a.node.spawn(c.conn, c) {

@@ -132,8 +132,12 @@ func Format(a net.Addr) string {
 }
 
 // Listen binds a. Unless anywhere is set, an address beyond loopback fails with
-// ErrNotLocal before it is bound. Closing the listener removes its file.
-func (a Address) Listen(anywhere bool) (net.Listener, error) {
+// ErrNotLocal before it is bound. A socket file gets access, replaces only a
+// socket that no process has open, and is removed when the listener is closed.
+func (a Address) Listen(anywhere bool, access Access) (net.Listener, error) {
+	if a.unix && !a.Abstract() {
+		return listenFile(a.name, access)
+	}
 	network, name := "unix", a.name
 	if !a.unix {
 		// The name is looked up once, so what is checked is what is bound.

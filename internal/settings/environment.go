@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	prefix = "SPINDLE_"
+	prefix     = "SPINDLE_"
+	ownNetwork = prefix + "NETWORK"
 	// pscomNetwork is already set on clusters that run pscom.
 	pscomNetwork = "PSP_NETWORK"
 )

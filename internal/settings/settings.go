@@ -58,6 +58,8 @@ type Values struct {
 	Networks               []string
 	Advertise, SocketGroup string
 	SocketMode             os.FileMode
+	// NetworksInherited says that Networks came from pscom's variable.
+	NetworksInherited bool
 	// PeerTimeout is negative for never.
 	PeerTimeout time.Duration
 	// Reconnect is zero for off.
@@ -121,6 +123,7 @@ func Resolve(c Config, registered []plugins.Plugin, environ []string) (*Values, 
 	if err := errors.Join(problems...); err != nil {
 		return nil, err
 	}
+	v.NetworksInherited = len(v.Networks) > 0 && len(c.Networks) == 0 && networkList.tidy(env[ownNetwork]) == ""
 	rankPlugins(v.Plugins, v.allowed)
 	v.Warnings = env.strays(v.entries)
 	return v, nil

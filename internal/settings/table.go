@@ -48,14 +48,14 @@ func table(c Config, v *Values, memory int) []row {
 			help: "The secret that peers share, to authenticate each other and to encrypt.",
 		},
 		setting[[]string]{
-			variable: "SPINDLE_NETWORK", alias: pscomNetwork, field: "Networks", given: nonEmpty(c.Networks), into: &v.Networks,
+			variable: ownNetwork, alias: pscomNetwork, field: "Networks", given: nonEmpty(c.Networks), into: &v.Networks,
 			kind: networkList, rule: pscomNetwork + ", else the default route's interface",
 			help: "Where a listener on 0.0.0.0 or [::] takes the address that it reports, best first.",
 		},
 		setting[string]{
 			variable: "SPINDLE_ADVERTISE", field: "Advertise", givenText: c.Advertise, into: &v.Advertise,
 			kind: advertised, rule: "none",
-			help: "The address that host:port listeners report instead of their own, as behind NAT.",
+			help: "The address that listeners beyond loopback report instead of their own, as behind NAT.",
 		},
 		setting[os.FileMode]{
 			variable: "SPINDLE_SOCKET_MODE", field: "SocketMode", given: nonZero(c.SocketMode), into: &v.SocketMode,
