@@ -36,8 +36,12 @@ func (c *Conn) Shutdown(ctx context.Context) error { return c.control().Shutdown
 // ErrClosed from then on, and the peer's return ErrPeerLost.
 func (c *Conn) Abort() { c.control().Abort() }
 
-// Plugin names the plugin that carries the connection: "shm", "tcp", ...
+// Plugin names the plugin that carries the connection: "shm", "tcp", ... It is
+// empty while a connection that is declared, suspended or healing has no link.
 func (c *Conn) Plugin() string { return c.control().Info().Plugin }
+
+// Reconnects counts the times that a broken link has healed under Config.Reconnect.
+func (c *Conn) Reconnects() int { return c.control().Reconnects() }
 
 // PID is the connection's actor in [Node.System]. It stops when the connection
 // ends, so watching it gives actor.Terminated. Stopping it aborts the connection.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spindle-go/spindle/actors"
 	"github.com/spindle-go/spindle/internal/engine"
+	"github.com/spindle-go/spindle/internal/secure"
 	"github.com/spindle-go/spindle/internal/settings"
 
 	// These three need no cgo, daemon or privilege, so every program has them.
@@ -24,6 +25,7 @@ import (
 // goroutines.
 type Node struct {
 	settings *settings.Values
+	log      zerolog.Logger
 	control  *actors.Node
 	engine   *engine.Engine
 	space    *engine.Space
@@ -41,6 +43,10 @@ func Open(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	security, err := secure.New(values.Key, config.TLS)
+	if err != nil {
+		return nil, fmt.Errorf("spindle: open: %w", err)
+	}
 	log := newLogger(config.Logger, values)
 	for _, warning := range values.Warnings {
 		log.Warn().Msg(warning)
@@ -57,12 +63,13 @@ func Open(config Config) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("spindle: open: %w", err)
 	}
-	n := &Node{settings: values, engine: data, space: data.Space("")}
+	n := &Node{settings: values, log: log, engine: data, space: data.Space("")}
 	n.control = actors.NewNode(actors.Options{
 		Settings: values,
 		Engine:   data,
 		Logger:   log,
 		Insecure: config.Insecure,
+		Security: security,
 		System:   config.System,
 		Publish:  n.publish,
 	})
@@ -125,6 +132,20 @@ func (n *Node) Dial(ctx context.Context, addr string) (*Conn, error) {
 // claim: this guards against a wrong address, not against an impostor.
 func (n *Node) DialPeer(ctx context.Context, addr, name string) (*Conn, error) {
 	return wrapConn(n.control.DialPeer(ctx, addr, name))
+}
+
+// Declare returns the node's one on-demand connection to the node of that name,
+// and the same again for as long as it lives. It costs no descriptor until the
+// first send or Flush, which dials addr and keeps trying for
+// Config.HandshakeTimeout; if that fails, calls return ErrPeerLost. With an empty
+// addr it waits for the peer to dial. Receives may be posted before.
+//
+// Two nodes that declare each other get exactly one connection, also if both
+// send at once. One that the peer makes before it is declared here comes out of
+// Accept as well. A name is the peer's own claim, so use a key or certificates to
+// keep strangers out.
+func (n *Node) Declare(name, addr string) (*Conn, error) {
+	return wrapConn(n.control.Declare(name, addr))
 }
 
 // Close closes the listeners, then all connections at once, as Conn.Close does,

@@ -22,9 +22,20 @@ type Conn struct {
 	// failure is the panic that the actor is being stopped for.
 	failure atomic.Pointer[error]
 
-	// The actor writes these before anyone else is given the connection.
+	// The actor writes engine, then closes usable.
 	engine *engine.Conn
-	info   Info
+	usable chan struct{}
+
+	// The actor writes these.
+	info       atomic.Pointer[Info]
+	suspended  atomic.Bool
+	reconnects atomic.Int64
+
+	entry entry
+	door  door
+	// unlinked holds the cause that the engine last gave up a link for, until the
+	// actor has acted on it.
+	unlinked atomic.Pointer[error]
 
 	// Ended writes cause, then closes ended.
 	cause error
@@ -38,10 +49,13 @@ type Info struct {
 	Plugin, PeerName      string
 	LocalAddr, RemoteAddr string
 	PassedOver            []handshake.PassedOver
+	Identity              handshake.Identity
 }
 
 func newConn(n *Node) *Conn {
-	return &Conn{node: n, ended: make(chan struct{}), released: make(chan struct{})}
+	c := &Conn{node: n, usable: make(chan struct{}), ended: make(chan struct{}), released: make(chan struct{})}
+	c.info.Store(&Info{})
+	return c
 }
 
 // Dial connects to addr.
@@ -63,13 +77,14 @@ func (n *Node) dial(ctx context.Context, addr string, name *string) (*Conn, erro
 	if err := ctx.Err(); err != nil {
 		return fail(err)
 	}
-	d := &dialing{target: target, done: make(chan error, 1)}
+	d, r := &dialing{done: make(chan error, 1)}, &route{target: target}
 	if name != nil {
-		if d.want = *name; d.want == "" {
+		if r.want = *name; r.want == "" {
 			return fail(errNoName)
 		}
 	}
 	a := newConnActor(n.life, n, d)
+	a.route = r
 	if !n.spawn(a.conn, a) {
 		return fail(errNodeClosed)
 	}
@@ -88,7 +103,7 @@ func (c *Conn) name() string  { return "conn" }
 func (c *Conn) Engine() *engine.Conn { return c.engine }
 
 // Info returns what the handshake settled. Its slice is shared.
-func (c *Conn) Info() Info { return c.info }
+func (c *Conn) Info() Info { return *c.info.Load() }
 
 // PID is the connection's actor, which stops when the connection ends.
 func (c *Conn) PID() *actor.PID { return c.mailbox.pid }
@@ -117,6 +132,7 @@ func (c *Conn) Abort() { c.engine.Abort(errAborted) }
 // Ended implements engine.Owner.
 func (c *Conn) Ended(cause error) {
 	c.cause = cause
+	c.node.registry.remove(c)
 	close(c.ended)
 	c.mailbox.tell(engineLetGo{})
 }
@@ -128,3 +144,15 @@ func (c *Conn) Drained() {
 	c.place.leave()
 	c.node.conns.Add(-1)
 }
+
+// Wanted implements engine.Owner.
+func (c *Conn) Wanted() { c.mailbox.tell(linkWanted{}) }
+
+// Unlinked implements engine.Owner.
+func (c *Conn) Unlinked(cause error) {
+	c.unlinked.Store(&cause)
+	c.mailbox.tell(unlinked{})
+}
+
+// Reconnects counts the times that a broken link has healed.
+func (c *Conn) Reconnects() int { return int(c.reconnects.Load()) }

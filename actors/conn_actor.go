@@ -2,8 +2,8 @@ package actors
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"io"
 	"net"
 	"sync"
 	"time"
@@ -12,39 +12,56 @@ import (
 
 	"github.com/spindle-go/spindle/internal/address"
 	"github.com/spindle-go/spindle/internal/engine"
+	"github.com/spindle-go/spindle/internal/handshake"
+	"github.com/spindle-go/spindle/internal/relink"
 	"github.com/spindle-go/spindle/plugins"
 )
 
-// connActor owns one connection's socket, link and timer. Its states are
-// handshaking, open, closing and ended. Each leads to ended when the actor is
-// stopped, which is also how an abort by the node and a panic arrive.
+// connActor owns one connection's socket, link and timer. Its states are its
+// behaviours:
+//
+//	handshaking ──────────┐       ┌─ releasing ─ suspended ─ resuming ─┐
+//	declared ─ making ────┴─ open ┼────────────── healing ─────────────┴─ open
+//	                              └─ closing ─ ended
+//
+// Each leads to ended when the actor is stopped, which is also how an abort by
+// the node and a panic arrive. A connection that closes can still heal or resume.
 type connActor struct {
 	actor.Behavior
 	node   *Node
 	conn   *Conn
-	origin origin
+	origin origin // nil if it was declared
+	// route is where this side dials, and session what it calls the connection.
+	route   *route
+	session string
 
+	// The first handshake of a connection that was dialled or accepted.
 	handshake context.Context
-	interrupt context.CancelCauseFunc // ends the handshake, unless it has succeeded
+	interrupt context.CancelCauseFunc // ends it, unless it has succeeded
 	shaker    sync.WaitGroup
-	// closeWanted remembers a close that came while handshaking.
-	closeWanted bool
-
-	// These are the handshake goroutine's until shaker is done.
+	// These are its goroutine's until shaker is done.
 	outcome outcome
-	sock    net.Conn
-	counted bool // against MaxConns
+	counted bool  // against MaxConns
+	joins   *Conn // the existing connection that it turned out to be for
 
-	link       plugins.Link
-	linkOwns   bool // the socket
-	announced  bool
-	sockReader sync.WaitGroup
-	watchdog   watchdog
-	timer      *time.Timer
+	dialer bool
+	peer   handshake.Hello
+	sock   net.Conn
+	link   plugins.Link
+	// linkOwns says that sock is the link's to close.
+	linkOwns bool
+	relink   *relink.Link // nil without Reconnect
+	reader   *socketReader
+	job      *job
+
+	wanted, made, announced, closeWanted bool
+	suspension
+	watchdog watchdog
+	timer    *time.Timer
 }
 
 func newConnActor(parent context.Context, n *Node, o origin) *connActor {
-	a := &connActor{node: n, conn: newConn(n), origin: o}
+	a := &connActor{node: n, conn: newConn(n), origin: o, session: rand.Text()}
 	a.handshake, a.interrupt = context.WithCancelCause(parent)
 	a.Become(a.handshaking)
 	return a
@@ -60,47 +77,86 @@ func (a *connActor) handshaking(ctx actor.Context) {
 	case handshakeDone:
 		a.shaker.Wait()
 		o := a.outcome
-		if o.err != nil {
+		a.outcome, a.sock = outcome{}, nil
+		switch {
+		case o.err != nil:
 			a.abandon(o.err)
-			return
-		}
-		a.establish(o)
-		if a.closeWanted {
-			a.beginClose()
+		case a.joins != nil:
+			a.joins.hand(o)
+			a.abandon(nil)
+		default:
+			a.establish(o)
+			a.onJoined() // a link may have broken and been redialled by now
 		}
 	case *actor.Stopping:
 		a.interrupt(errAborted)
 		a.shaker.Wait()
-		o := a.outcome
-		a.link = o.Link
-		if o.err == nil {
-			o.err = errAborted
+		a.outcome.close(a.node)
+		if a.outcome.err == nil {
+			a.outcome.err = errAborted
 		}
-		a.abandon(o.err)
+		a.abandon(a.outcome.err)
 	}
 }
 
 func (a *connActor) open(ctx actor.Context) {
 	if _, ok := ctx.Message().(closeOrderly); ok {
-		a.beginClose()
-	} else {
-		a.live(ctx)
+		a.Become(a.closing)
 	}
+	a.linked(ctx)
 }
 
 // closing differs from open in its timer, which now serves CloseTimeout too.
-func (a *connActor) closing(ctx actor.Context) { a.live(ctx) }
+func (a *connActor) closing(ctx actor.Context) { a.linked(ctx) }
 
-// live is what open and closing have in common.
-func (a *connActor) live(ctx actor.Context) {
+// linked is what open and closing have in common.
+func (a *connActor) linked(ctx actor.Context) {
 	switch msg := ctx.Message().(type) {
 	case tick:
 		if a.watchdog.beats {
 			a.conn.engine.Heartbeat()
 		}
 		a.look()
-	case socketEnded:
-		a.conn.engine.Lose(msg.cause)
+	case unlinked:
+		if cause := a.conn.unlinked.Swap(nil); cause != nil && *cause == nil {
+			a.releaseLink()
+		} else if cause != nil {
+			a.broken(*cause)
+		}
+	case socketSpoke:
+		if msg.reader == a.reader && msg.reader.err != nil {
+			a.failLink(msg.reader.err)
+		} else {
+			a.always(ctx)
+		}
+	default:
+		a.always(ctx)
+	}
+}
+
+// always is what every state does once the engine has the connection.
+func (a *connActor) always(ctx actor.Context) {
+	switch msg := ctx.Message().(type) {
+	case closeOrderly:
+		a.closeWanted = true
+		a.conn.engine.BeginClose()
+		a.look()
+	case tick:
+		a.look()
+	case socketSpoke:
+		if msg.reader == a.reader && msg.reader.err != nil {
+			a.broken(msg.reader.err)
+		} else if msg.reader == a.reader {
+			a.resumeSeen = true
+		}
+	case joined:
+		a.onJoined()
+	case suspend:
+		a.onSuspend(msg.reply)
+	case resume:
+		a.onResume(msg.reply)
+	case giveUp:
+		a.onGiveUp(msg)
 	case engineLetGo:
 		a.end()
 	case *actor.Stopping:
@@ -111,117 +167,135 @@ func (a *connActor) live(ctx actor.Context) {
 
 func (a *connActor) ended(actor.Context) {}
 
+func (a *connActor) newEngine() {
+	c := a.conn
+	c.engine = a.node.opts.Engine.NewConn(engine.ConnOptions{Owner: c, Peer: c.Info().PeerName})
+	close(c.usable)
+}
+
+// establish takes the connection's first link.
 func (a *connActor) establish(o outcome) {
 	n, c := a.node, a.conn
 	a.interrupt(nil)
-	a.link = o.Link
-	c.info = Info{
-		Plugin: o.Plugin, PeerName: o.Peer.Name, PassedOver: o.PassedOver,
-		LocalAddr: address.Format(a.sock.LocalAddr()), RemoteAddr: address.Format(a.sock.RemoteAddr()),
+	a.made, a.dialer, a.peer = true, o.dialer, o.Peer
+	c.info.Store(&Info{PeerName: o.Peer.Name, Identity: o.Identity})
+	if c.engine == nil {
+		a.newEngine()
 	}
-	c.engine = n.opts.Engine.NewConn(engine.ConnOptions{Owner: c, Peer: o.Peer.Name, EagerLimit: n.eagerLimit(o.Plugin)})
-	a.Become(a.open)
-
+	if n.healTime(o.Peer) > 0 {
+		a.relink = relink.New()
+	}
 	// Deferred, so that a link that panics in Start is a connection that was
 	// made and lost, as it is to the peer.
 	defer func() {
-		n.log.Debug().Str("peer", o.Peer.Name).Str("addr", c.info.RemoteAddr).Str("plugin", o.Plugin).Msg("connected")
+		n.log.Debug().Str("peer", c.Info().PeerName).Str("addr", c.Info().RemoteAddr).Str("plugin", o.Plugin).Msg("connected")
 		a.announced = n.events.announce(c)
-		a.origin.established(a)
+		if a.origin != nil {
+			a.origin.established(a)
+		}
 	}()
-	c.engine.Start(a.link)
+	a.useLink(o)
+	if a.closeWanted {
+		c.engine.BeginClose()
+		a.look()
+	}
+}
+
+// useLink gives the engine, which has none, a link.
+func (a *connActor) useLink(o outcome) {
+	n, c := a.node, a.conn
+	a.sock, a.link, a.reader = o.sock, o.Link, nil
+	info := c.Info()
+	info.Plugin, info.PassedOver = o.Plugin, o.PassedOver
+	info.LocalAddr, info.RemoteAddr = address.Format(a.sock.LocalAddr()), address.Format(a.sock.RemoteAddr())
+	c.info.Store(&info)
+	if a.Become(a.open); a.closeWanted {
+		a.Become(a.closing)
+	}
+
+	link := a.link
+	if a.relink != nil {
+		a.relink.Use(link)
+		link = a.relink
+	}
+	c.engine.Start(link, n.eagerLimit(o.Plugin))
 	if a.linkOwns = o.TookSocket; !a.linkOwns {
-		a.sockReader.Go(a.awaitSocketEnd)
+		a.readSocket()
 	}
-	a.watchdog = newWatchdog(n.opts.Settings, o.Peer.PeerTimeout)
-	a.timer = time.AfterFunc(a.watchdog.schedule(time.Now()), func() { c.mailbox.tell(tick{}) })
+	a.watchdog = newWatchdog(n.opts.Settings, a.peer.PeerTimeout)
+	a.setTimer()
+
+	c.suspended.Store(false)
+	a.resumeSent, a.resumeSeen = false, false
+	if a.suspendWanted {
+		if err := c.engine.Pause(); err != nil {
+			answer(&a.suspenders, err)
+		}
+	}
+	// A pause may have outlived the link that broke under it.
+	if a.resumeWanted = a.resumeWanted && !a.suspendWanted && !c.engine.Flowing(); !a.resumeWanted {
+		answer(&a.resumers, nil)
+	}
 }
 
-// awaitSocketEnd is how a link that has no socket learns that the peer died. A
-// peer that closes in order has sent its last frame before, and Lose sees that.
-func (a *connActor) awaitSocketEnd() {
-	_, err := a.sock.Read(make([]byte, 1))
+// onJoined takes a link that the peer has dialled: the first of a declared
+// connection, or one that replaces ours, which we may not yet know to be broken.
+func (a *connActor) onJoined() {
+	o := a.conn.door.take(false)
 	switch {
-	case err == nil:
-		err = errors.New("it wrote to the handshake's socket after the handshake")
-	case errors.Is(err, io.EOF):
-		err = errors.New("it has exited or aborted the connection")
+	case o == nil:
+	case !a.made:
+		a.stopJob()
+		a.establish(*o)
+	default:
+		a.conn.engine.Break(errors.New("the peer has dialled again"))
+		a.conn.unlinked.Store(nil)
+		a.closeTransport()
+		a.healed(*o)
 	}
-	a.conn.mailbox.tell(socketEnded{err})
 }
 
-func (a *connActor) beginClose() {
-	a.Become(a.closing)
-	a.conn.engine.BeginClose()
-	a.look()
-}
-
-// look shows the watchdog the connection's vitals, and sets the timer.
-func (a *connActor) look() {
-	if err := a.watchdog.judge(time.Now(), a.conn.engine.Vitals()); err != nil {
-		a.conn.engine.Lose(err)
+// failLink is for a failure of the link that the engine has not seen. A peer that
+// closes in order has sent its last frame before, and the engine takes that first.
+func (a *connActor) failLink(cause error) {
+	if a.relink == nil {
+		a.conn.engine.Lose(cause)
 		return
 	}
-	a.timer.Reset(a.watchdog.schedule(time.Now()))
+	a.conn.engine.Break(cause)
+	if a.conn.unlinked.Store(nil); !isClosed(a.conn.ended) {
+		a.broken(cause)
+	}
 }
 
-// cutOff takes the link from the engine when the actor is stopped early. A panic
-// is a loss, which keeps what has arrived; anything else is an abort.
-func (a *connActor) cutOff() {
-	c := a.conn
-	if failure := c.failure.Load(); failure != nil {
-		// Lose reads the link, which may be what panicked.
-		if guard(a.node.log, "plugin "+c.info.Plugin, func() error { c.engine.Lose(*failure); return nil }) != nil {
-			c.engine.Abort(*failure)
+// look shows the watchdog the connection's vitals, and sets the timer. Without a
+// link only a close is timed.
+func (a *connActor) look() {
+	if !a.made {
+		return
+	}
+	v := a.conn.engine.Vitals()
+	if a.link == nil {
+		if !v.Closing {
+			return
 		}
-	} else if !isClosed(c.ended) {
-		c.Abort()
+		v.Frames, v.Transferring = a.watchdog.last.Frames+1, false
 	}
-	<-c.ended
-}
-
-// abandon ends a connection that never was.
-func (a *connActor) abandon(err error) {
-	a.release()
-	a.origin.failed(a, err)
-}
-
-// end follows the engine's Ended.
-func (a *connActor) end() {
-	c := a.conn
-	event := Event{Kind: Closed, Conn: c}
-	if c.cause != nil && !errors.Is(c.cause, errAborted) {
-		event.Kind, event.Err = Lost, c.cause
-		a.node.log.Info().Err(c.cause).Str("peer", c.info.PeerName).Str("addr", c.info.RemoteAddr).Msg("connection lost")
-	}
-	a.release()
-	if a.announced {
-		a.node.events.publish(event)
+	switch err := a.watchdog.judge(time.Now(), v); {
+	case err == nil:
+		a.setTimer()
+	case a.watchdog.lingering >= a.watchdog.closeTimeout:
+		a.conn.engine.Lose(err)
+	default:
+		a.failLink(err)
 	}
 }
 
-// release gives up all that the actor holds, and stops it.
-func (a *connActor) release() {
-	a.Become(a.ended)
-	a.interrupt(nil)
-	if a.timer != nil {
-		a.timer.Stop()
+func (a *connActor) setTimer() {
+	sleep := a.watchdog.schedule(time.Now())
+	if a.timer == nil {
+		a.timer = time.AfterFunc(sleep, func() { a.conn.mailbox.tell(tick{}) })
+	} else {
+		a.timer.Reset(sleep)
 	}
-	if a.link != nil {
-		if err := guard(a.node.log, "a link's Close", a.link.Close); err != nil {
-			a.node.log.Debug().Err(err).Msg("cannot close a link")
-			a.linkOwns = false
-		}
-	}
-	if a.sock != nil && !a.linkOwns {
-		a.sock.Close()
-	}
-	a.sockReader.Wait()
-	// The handle keeps the actor reachable through its mailbox.
-	a.link, a.sock, a.outcome = nil, nil, outcome{}
-	if a.counted && a.conn.engine == nil {
-		a.node.conns.Add(-1)
-	}
-	close(a.conn.released)
-	a.conn.mailbox.stop()
 }

@@ -2,28 +2,51 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
-	"time"
+	"slices"
 
 	"github.com/spindle-go/spindle/internal/address"
 	"github.com/spindle-go/spindle/internal/handshake"
+	"github.com/spindle-go/spindle/plugins"
 )
 
 // origin is how a connection came about: dialled or accepted. The handshake's
 // goroutine calls shake, and the actor then calls one of the other two, once.
 type origin interface {
-	// shake leaves in a.sock and a.counted what the actor has to release. Its
-	// ctx has a deadline.
-	shake(ctx context.Context, a *connActor, local handshake.Local) (handshake.Result, error)
+	shake(ctx context.Context, a *connActor) outcome
 	established(a *connActor)
 	failed(a *connActor, err error)
 }
 
-// outcome is what the handshake's goroutine leaves for the actor.
+// outcome is a socket and a link that has not been started, or else an error.
 type outcome struct {
 	handshake.Result
-	err error
+	sock   net.Conn
+	dialer bool
+	err    error
+}
+
+// settled takes the socket that the handshake has left, or closes all on failure.
+func (o outcome) settled(n *Node) outcome {
+	if o.err != nil {
+		o.close(n)
+		return outcome{err: o.err}
+	}
+	if o.Socket != nil {
+		o.sock = o.Socket
+	}
+	return o
+}
+
+func (o outcome) close(n *Node) {
+	if o.Link != nil {
+		_ = guard(n.log, "a link's Close", o.Link.Close) // it has carried nothing
+	}
+	if o.sock != nil {
+		o.sock.Close()
+	}
 }
 
 // shakeHands runs in a goroutine of its own.
@@ -34,18 +57,34 @@ func (a *connActor) shakeHands() {
 		fmt.Sprintf("the handshake took over %v (SPINDLE_HANDSHAKE_TIMEOUT)", limit), context.DeadlineExceeded,
 	})
 	defer cancel()
-	o := &a.outcome
+	if err := guard(n.log, "the handshake", func() error { a.outcome = a.origin.shake(ctx, a); return nil }); err != nil {
+		a.outcome.err = err
+	}
+	a.conn.mailbox.tell(handshakeDone{})
+}
+
+// local is the node's side of any handshake.
+func (n *Node) local(ctx context.Context) (handshake.Local, error) {
+	offers, err := n.offers(ctx)
+	s := n.opts.Settings
+	return handshake.Local{
+		Name: s.Name, ID: n.id, PeerTimeout: s.PeerTimeout, Plugins: offers,
+		Security: n.opts.Security, Terms: handshake.Terms{Reconnect: s.Reconnect},
+	}, err
+}
+
+// shake runs a handshake on sock, which is closed unless it succeeds.
+func (n *Node) shake(ctx context.Context, sock net.Conn, dialer bool, adjust func(*handshake.Local)) outcome {
+	o := outcome{sock: sock, dialer: dialer}
 	o.err = guard(n.log, "the handshake", func() error {
-		offers, err := n.offers(ctx)
-		if err != nil {
-			return err
+		local, err := n.local(ctx)
+		if err == nil {
+			adjust(&local)
+			o.Result, err = handshake.Run(ctx, sock, dialer, local)
 		}
-		o.Result, err = a.origin.shake(ctx, a, handshake.Local{
-			Name: n.opts.Settings.Name, ID: n.id, PeerTimeout: n.opts.Settings.PeerTimeout, Plugins: offers,
-		})
 		return err
 	})
-	a.conn.mailbox.tell(handshakeDone{})
+	return o.settled(n)
 }
 
 func (a *connActor) takeSlot() error {
@@ -54,28 +93,66 @@ func (a *connActor) takeSlot() error {
 	return err
 }
 
-// dialing is the origin of a connection that Dial waits for.
-type dialing struct {
+// route is where a connection dials, and the name that it insists on, if any.
+type route struct {
 	target address.Address
 	want   string
-	done   chan error
 }
 
-func (d *dialing) shake(ctx context.Context, a *connActor, local handshake.Local) (handshake.Result, error) {
-	if err := a.takeSlot(); err != nil {
-		return handshake.Result{}, err
+// dialAndShake dials the connection's route. If connected is set, it is asked
+// whether to go on once there is a socket.
+func (a *connActor) dialAndShake(ctx context.Context, terms handshake.Terms, connected func() error) outcome {
+	n, target := a.node, a.route.target
+	sock, err := n.dialSocket(ctx, target)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
 	}
-	sock, err := d.target.Dial(ctx)
+	if err == nil && connected != nil {
+		err = connected()
+	}
 	if err != nil {
-		// The socket may notice the deadline a moment before ctx does.
-		if deadline, _ := ctx.Deadline(); ctx.Err() != nil || !time.Now().Before(deadline) {
-			<-ctx.Done()
-			err = context.Cause(ctx)
-		}
-		return handshake.Result{}, err
+		return outcome{sock: sock, err: err}.settled(n)
 	}
-	a.sock, local.Want = sock, d.want
-	return handshake.Run(ctx, sock, true, local)
+	return n.shake(ctx, sock, true, func(local *handshake.Local) {
+		terms.Reconnect = local.Reconnect
+		if terms.Reconnect > 0 {
+			terms.Session = a.session
+		}
+		local.Terms, local.Want = terms, a.route.want
+		local.ServerName, local.SameUser = target.Host(), target.Abstract()
+	})
+}
+
+func (n *Node) dialSocket(ctx context.Context, target address.Address) (net.Conn, error) {
+	name, place := target.Scheme()
+	if name == "" {
+		return target.Dial(ctx)
+	}
+	network, err := n.network(name)
+	if err != nil {
+		return nil, err
+	}
+	return network.Dial(ctx, place)
+}
+
+// network returns the plugin of that name, if it has its own places to meet.
+func (n *Node) network(name string) (plugins.Network, error) {
+	if i := slices.IndexFunc(n.plugins, func(p *plugin) bool { return p.settings.Name == name }); i >= 0 {
+		if network, ok := n.plugins[i].settings.Plugin.(plugins.Network); ok {
+			return network, nil
+		}
+	}
+	return nil, fmt.Errorf("no plugin named %q has addresses of its own: want host:port, unix:/path or unix:@name", name)
+}
+
+// dialing is the origin of a connection that Dial waits for.
+type dialing struct{ done chan error }
+
+func (d *dialing) shake(ctx context.Context, a *connActor) outcome {
+	if err := a.takeSlot(); err != nil {
+		return outcome{err: err}
+	}
+	return a.dialAndShake(ctx, handshake.Terms{}, nil)
 }
 
 func (d *dialing) established(*connActor)         { d.done <- nil }
@@ -85,18 +162,24 @@ func (d *dialing) failed(_ *connActor, err error) { d.done <- err }
 type accepting struct {
 	listener *Listener
 	sock     net.Conn
+	rejoins  bool
 }
 
-func (c *accepting) shake(ctx context.Context, a *connActor, local handshake.Local) (handshake.Result, error) {
-	local.Admit = func(handshake.Result) error {
-		err := a.takeSlot()
-		if err == nil {
-			// Before the dialler hears of it, so Accept keeps the order of its dials.
-			a.conn.place = c.listener.backlog.reserve(a.conn)
+func (c *accepting) shake(ctx context.Context, a *connActor) outcome {
+	n := a.node
+	return n.shake(ctx, c.sock, false, func(local *handshake.Local) {
+		local.SameUser = address.Abstract(c.sock.LocalAddr())
+		local.Admit = func(res handshake.Result) error {
+			conn, err := n.registry.admit(n, res, a.conn, a.takeSlot)
+			if conn == a.conn {
+				// Before the dialler hears of it, so Accept keeps the order of its dials.
+				conn.place = c.listener.backlog.reserve(conn)
+			} else {
+				a.joins, c.rejoins = conn, res.Peer.Rejoin
+			}
+			return err
 		}
-		return err
-	}
-	return handshake.Run(ctx, c.sock, false, local)
+	})
 }
 
 func (c *accepting) established(a *connActor) {
@@ -107,5 +190,14 @@ func (c *accepting) established(a *connActor) {
 func (c *accepting) failed(a *connActor, err error) {
 	c.listener.pending.remove(a)
 	a.conn.place.leave()
-	c.listener.logFailure(c.sock.RemoteAddr(), err)
+	if err == nil {
+		return
+	}
+	if a.joins != nil && !c.rejoins {
+		a.node.registry.unmake(a.joins)
+	}
+	// Two declared connections that dial at once have done nothing wrong.
+	if refusal, _ := errors.AsType[handshake.Refusal](err); refusal.Code != codeDuplicate {
+		c.listener.logFailure(c.sock.RemoteAddr(), err)
+	}
 }

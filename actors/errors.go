@@ -10,12 +10,8 @@ var (
 	errNodeClosed     = reworded{"the node is closed", errs.ErrClosed}
 	errListenerClosed = reworded{"the listener is closed", errs.ErrClosed}
 	errAborted        = reworded{"spindle: the connection was aborted here", errs.ErrClosed}
-	errInsecure       = reworded{
-		"other hosts could connect unchecked: listen on loopback or a Unix socket, or set Config.Insecure",
-		errs.ErrUnauthorized,
-	}
-	errNoName  = reworded{"no peer has the empty name", errs.ErrUnauthorized}
-	errEvicted = errors.New("dropped to make room for newer handshakes")
+	errNoName         = reworded{"no peer has the empty name", errs.ErrUnauthorized}
+	errEvicted        = errors.New("dropped to make room for newer handshakes")
 )
 
 // reworded is a sentinel in words that fit inside a longer message.

@@ -18,8 +18,25 @@ type (
 	handshakeDone struct{}
 	// tick says that a connection's timer has fired.
 	tick struct{}
-	// socketEnded reports the end of a socket that carries no frames.
-	socketEnded struct{ cause error }
+	// socketSpoke says that a socketReader has its result.
+	socketSpoke struct{ reader *socketReader }
+	// jobDone says that a job has its result.
+	jobDone struct{ job *job }
+	// joined says that a link waits at the connection's door.
+	joined struct{}
+	// linkWanted says that something is to be sent on a declared connection.
+	linkWanted struct{}
+	// unlinked says that the engine has given up a link, but not the connection.
+	unlinked struct{}
+
+	// suspend and resume are the calls of those names.
+	suspend struct{ reply chan error }
+	resume  struct{ reply chan error }
+	// giveUp says that the context of such a call has ended.
+	giveUp struct {
+		reply chan error
+		err   error
+	}
 	// engineLetGo says that the engine has ended a connection.
 	engineLetGo struct{}
 )
@@ -29,6 +46,13 @@ func (closeOrderly) message()  {}
 func (abortAll) message()      {}
 func (handshakeDone) message() {}
 func (tick) message()          {}
-func (socketEnded) message()   {}
+func (socketSpoke) message()   {}
+func (jobDone) message()       {}
+func (joined) message()        {}
+func (linkWanted) message()    {}
+func (unlinked) message()      {}
+func (suspend) message()       {}
+func (resume) message()        {}
+func (giveUp) message()        {}
 func (engineLetGo) message()   {}
 func (Event) message()         {}

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/spindle-go/spindle/internal/engine"
+	"github.com/spindle-go/spindle/internal/secure"
 	"github.com/spindle-go/spindle/internal/settings"
 )
 
@@ -29,6 +30,8 @@ type Options struct {
 	Logger zerolog.Logger
 	// Insecure allows listening beyond loopback.
 	Insecure bool
+	// Security is nil without a key or certificates.
+	Security *secure.Config
 	// System is the user's, or nil for one of the node's own.
 	System *actor.ActorSystem
 	// Publish gets each event after the node's subscribers have.
@@ -37,13 +40,14 @@ type Options struct {
 
 // Node is the handle on a node actor, which the first Listen or Dial spawns.
 type Node struct {
-	opts    Options
-	log     *zerolog.Logger
-	id      string
-	system  func() *actor.ActorSystem
-	plugins []*plugin // in the order of Settings.Plugins
-	events  events
-	conns   atomic.Int64 // counted against MaxConns
+	opts     Options
+	log      *zerolog.Logger
+	id       string
+	system   func() *actor.ActorSystem
+	plugins  []*plugin // in the order of Settings.Plugins
+	events   events
+	registry registry
+	conns    atomic.Int64 // counted against MaxConns
 
 	// life ends when the node begins to close, and with it every handshake.
 	life    context.Context
@@ -86,6 +90,9 @@ func NewNode(opts Options) *Node {
 	}
 	return n
 }
+
+// Life ends when the node begins to close.
+func (n *Node) Life() context.Context { return n.life }
 
 // System returns the actor system, making the node's own on first use.
 func (n *Node) System() *actor.ActorSystem { return n.system() }

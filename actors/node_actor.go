@@ -88,7 +88,7 @@ func (a *nodeActor) noteResult(c *Conn) {
 	if errors.Is(c.cause, errAborted) {
 		a.node.cutShort = a.node.cutShort || a.node.patience.Err() != nil
 	} else if err := c.engine.Result(); err != nil {
-		a.node.connErrs = append(a.node.connErrs, fmt.Errorf("spindle: close the connection to %s: %w", c.info.RemoteAddr, err))
+		a.node.connErrs = append(a.node.connErrs, fmt.Errorf("spindle: close the connection to %s: %w", c.Info().RemoteAddr, err))
 	}
 }
 

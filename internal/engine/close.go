@@ -50,7 +50,7 @@ func (c *Conn) BeginClose() {
 		c.failUnbegun(r)
 	}
 	c.transmit()
-	if c.link == nil {
+	if !c.started {
 		c.end(nil)
 	}
 	e.heat(c)
@@ -141,7 +141,7 @@ func (c *Conn) acceptFarewell(kind wire.Kind) error {
 		return errors.New("a step of closing out of turn")
 	}
 	c.transmit()
-	c.endIfDone()
+	c.letGoIfDone()
 	return nil
 }
 
@@ -157,9 +157,14 @@ func (c *Conn) finIfDue() {
 // ends once our last frames have left.
 func (c *Conn) farewellDue() bool { return c.finSeen && c.ackSeen }
 
-func (c *Conn) endIfDone() {
-	if c.farewellDue() && !c.stalled {
+// letGoIfDone lets go of the link once a close or a pause needs it no more.
+func (c *Conn) letGoIfDone() {
+	switch {
+	case c.stalled || c.link == nil:
+	case c.farewellDue():
 		c.end(nil)
+	case c.pauseSent && c.pauseSeen:
+		c.unlink(nil)
 	}
 }
 
@@ -167,6 +172,8 @@ func (c *Conn) linkFailed(err error) {
 	switch {
 	case c.farewellDue():
 		c.end(nil)
+	case errors.Is(err, errs.ErrBroken):
+		c.unlink(err)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		c.lose(errors.New("it has exited or aborted the connection"))
 	default:
@@ -177,16 +184,20 @@ func (c *Conn) linkFailed(err error) {
 // Lose takes in what has arrived, and then ends the connection as lost unless
 // that has ended it.
 func (c *Conn) Lose(cause error) {
-	const maxTurns = 1 << 14 // more than a link holds, unless the peer keeps it filled
 	c.e.lock()
 	defer c.e.unlock()
+	c.takeInAll()
+	c.lose(cause)
+}
+
+func (c *Conn) takeInAll() {
+	const maxTurns = 1 << 14 // more than a link holds, unless the peer keeps it filled
 	for n := 0; n < maxTurns && c.takeIn(); n++ {
 		c.transmit()
 	}
 	if c.farewellDue() {
 		c.end(nil)
 	}
-	c.lose(cause)
 }
 
 // takeIn takes one turn's frames, and reports whether there were any.
@@ -235,12 +246,8 @@ func (c *Conn) end(cause error) {
 		return
 	}
 	c.ended = true
-	c.tx.Lock()
-	c.link, c.filler, c.clear = nil, nil, false
-	c.tx.Unlock()
-	c.e.unwatch(c)
-	c.e.drop(c)
-	c.outgoing, c.controls.frames, c.controls.head = false, nil, 0
+	c.dropLink()
+	c.controls.frames, c.controls.head = nil, 0
 	c.failSends()
 
 	c.result = cause
@@ -279,4 +286,11 @@ func (c *Conn) Err() error {
 	c.e.lock()
 	defer c.e.mu.Unlock()
 	return c.reason
+}
+
+// SendErr returns why sends fail, or nil.
+func (c *Conn) SendErr() error {
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	return c.sendErr
 }

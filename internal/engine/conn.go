@@ -18,6 +18,11 @@ type Owner interface {
 	Ended(err error)
 	// Drained is called once, after Ended, when no unread message is left.
 	Drained()
+	// Wanted is called once, if something is to be sent before the first Start.
+	Wanted()
+	// Unlinked says that the engine has let go of the link, and waits for Start
+	// with another. cause is nil after a pause by either side.
+	Unlinked(cause error)
 }
 
 // ConnOptions describe a connection.
@@ -25,24 +30,23 @@ type ConnOptions struct {
 	Owner Owner
 	// Peer names the other side in errors and logs.
 	Peer string
-	// EagerLimit is the longest message that is sent unannounced.
-	EagerLimit int
 }
 
 // Conn is the data plane's side of a connection.
 type Conn struct {
 	// Set once.
-	e          *Engine
-	main       *Lane
-	source     matching.Source
-	eagerLimit int
-	owner      Owner
-	peer       string
+	e      *Engine
+	main   *Lane
+	source matching.Source
+	owner  Owner
+	peer   string
 
 	// Written under both mu and tx, so either serves for reading.
-	link   plugins.Link // nil before Start and after the end
+	link   plugins.Link // nil before Start, between links and after the end
 	filler plugins.Filler
 	clear  bool // nothing needs to leave ahead of an eager message
+
+	eagerBytes atomic.Int64 // the link's eager limit
 
 	// A sender and the driver are often on different cores.
 	_    [cpu.LineBytes]byte
@@ -80,6 +84,8 @@ type Conn struct {
 	pieces   uint64 // rises with their progress
 	progress uint64 // rises with that of any transfer or queued send
 
+	started, wanted bool
+	pause
 	closure
 	watch watching
 
@@ -131,7 +137,8 @@ const noOp = ^uint32(0)
 // NewConn makes a connection that has no link yet.
 func (e *Engine) NewConn(o ConnOptions) *Conn {
 	c := &Conn{
-		e: e, owner: o.Owner, peer: o.Peer, eagerLimit: min(o.EagerLimit, plugins.MaxFrame),
+		e: e, owner: o.Owner, peer: o.Peer,
+		lastID: wire.FirstCount, flushes: flushes{pings: wire.FirstCount, pongs: wire.FirstCount},
 		budget:   newBudget(e.opts.ConnBudget),
 		lanes:    map[*Space]*Lane{},
 		outbound: map[uint64]*Request{},
@@ -164,8 +171,9 @@ func (c *Conn) lane(s *Space) *Lane {
 	return l
 }
 
-// Start gives the connection its link, and starts that.
-func (c *Conn) Start(link plugins.Link) {
+// Start gives the connection a link, and starts that. Messages of up to eagerLimit
+// bytes are sent on it unannounced.
+func (c *Conn) Start(link plugins.Link, eagerLimit int) {
 	link.Start((*waker)(c))
 	e := c.e
 	e.lock()
@@ -174,13 +182,16 @@ func (c *Conn) Start(link plugins.Link) {
 		return
 	}
 	c.tx.Lock()
-	c.link = link
+	c.link, c.started = link, true
+	c.eagerBytes.Store(int64(min(eagerLimit, plugins.MaxFrame)))
 	c.filler, _ = link.(plugins.Filler)
 	c.tx.Unlock()
 	e.heat(c)
 	c.transmit()
 	e.rouse()
 }
+
+func (c *Conn) eagerLimit() int { return int(c.eagerBytes.Load()) }
 
 // Owner returns the owner that the connection was made with.
 func (c *Conn) Owner() Owner { return c.owner }

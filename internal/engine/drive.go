@@ -82,7 +82,7 @@ func (c *Conn) serve(handle bool) bool {
 	worked := c.receive(handle)
 	if c.outgoing {
 		worked = c.transmit() || worked
-		c.endIfDone()
+		c.letGoIfDone()
 	}
 	return worked
 }

@@ -25,7 +25,7 @@ func (l *Lane) Send(ctx context.Context, tag uint64, data []byte) error {
 // sendEager gives a message to the link if nothing stands in its way.
 func (l *Lane) sendEager(tag uint64, data []byte) bool {
 	c := l.conn
-	if len(data) > c.eagerLimit {
+	if len(data) > c.eagerLimit() {
 		return false
 	}
 	cost := len(data) + wire.MessageCharge

@@ -118,6 +118,19 @@ func (e *Engine) unlock() {
 	e.mu.Unlock()
 }
 
+// Owners returns those of the connections that have not ended.
+func (e *Engine) Owners() []Owner {
+	e.lock()
+	defer e.mu.Unlock()
+	var owners []Owner
+	for _, c := range e.conns {
+		if !c.ended {
+			owners = append(owners, c.owner)
+		}
+	}
+	return owners
+}
+
 // Refuse is the first step of closing a node: node-wide receives fail, now and
 // from now on, and handlers get no more messages.
 func (e *Engine) Refuse() {

@@ -29,6 +29,7 @@ func (c *Conn) Flush(ctx context.Context) error {
 	case c.ended:
 		r.complete(c.result)
 	default:
+		c.want()
 		r.copyNo = c.lastCopy
 		c.flushes.waiting.push(&r.node, r)
 		c.transmit()

@@ -138,6 +138,8 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 		return nil
 	case wire.Pong:
 		return c.acceptPong(f.Arg)
+	case wire.Pause:
+		return c.acceptPause()
 	case wire.Closing, wire.Fin, wire.FinAck:
 		return c.acceptFarewell(kind)
 	}

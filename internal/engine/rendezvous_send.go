@@ -43,7 +43,7 @@ func (c *Conn) acceptPull(id uint64, body []byte) error {
 	}
 	r := c.outbound[id]
 	if r == nil {
-		if id > c.lastID {
+		if int64(id-c.lastID) > 0 {
 			return errors.New("a pull of a message that was never announced")
 		}
 		return nil // it crossed our withdrawal

@@ -27,15 +27,15 @@ func (l *Lane) TrySend(tag uint64, data []byte) error {
 	if err := l.admit(n); err != nil {
 		return err
 	}
-	if n > max(c.eagerLimit, e.opts.ReplyQueue) {
+	if n > max(c.eagerLimit(), e.opts.ReplyQueue) && c.started {
 		return fmt.Errorf("%w: %w for TrySend: %d bytes, and ReplyQueue is %d: use Send or PostSend", errs.ErrWouldBlock, errs.ErrTooLarge, n, e.opts.ReplyQueue)
 	}
 	c.ready.push(&l.readyNode, l)
 	c.transmit()
-	if l.queue.len != 0 || c.stalled || c.link == nil {
+	if l.queue.len != 0 || c.stalled || c.link == nil || c.pausing {
 		return errs.ErrWouldBlock
 	}
-	if n <= c.eagerLimit {
+	if n <= c.eagerLimit() {
 		return l.retryEager(tag, data)
 	}
 	if l.envelopes == 0 || l.copied != 0 && l.copied+n > e.opts.ReplyQueue/2 {

@@ -57,7 +57,7 @@ func (l *Lane) newSendParts(tag uint64, parts [][]byte) *Request {
 	for _, p := range parts {
 		r.status.Len += len(p)
 	}
-	if r.status.Len > l.conn.eagerLimit {
+	if r.status.Len > l.conn.eagerLimit() {
 		r.parts = slices.Clone(parts)
 		return r
 	}
@@ -137,7 +137,7 @@ func (l *Lane) queueSend(r *Request) {
 // collectCredit looks for a grant on the link if a message of n bytes needs one.
 func (l *Lane) collectCredit(n int) {
 	c := l.conn
-	if n > c.eagerLimit && (!l.invited || n > maxPushBytes) {
+	if n > c.eagerLimit() && (!l.invited || n > maxPushBytes) {
 		return
 	}
 	c.tx.Lock()
@@ -153,6 +153,7 @@ func (l *Lane) collectCredit(n int) {
 // the lane has a number.
 func (l *Lane) admit(n int) error {
 	c := l.conn
+	c.want()
 	switch {
 	case c.sendErr != nil:
 		return c.sendErr

@@ -27,8 +27,11 @@ func (c *Conn) transmitLocked() bool {
 	before := c.progress
 	c.stalled = false
 	raceSend()
-	if c.putControls() {
-		for n := c.ready.len; n > 0 && !c.stalled; n-- {
+	if c.sendErr != nil && !c.pauseSent && !c.pauseSeen {
+		c.pausing = false // the close needs the link
+	}
+	if !c.pauseSent && c.putControls() {
+		for n := c.ready.len; n > 0 && !c.stalled && !c.pausing; n-- {
 			c.ready.pop().putQueued()
 		}
 		if c.streams.len != 0 && !c.stalled {
@@ -36,14 +39,16 @@ func (c *Conn) transmitLocked() bool {
 		}
 		c.pingIfDue()
 		c.finIfDue()
-		c.putControls()
+		if c.putControls() {
+			c.pauseIfDue()
+		}
 	}
 	if c.held && c.link.Flush() {
 		c.held = false
 	}
 	c.stalled = c.stalled || c.held
-	c.clear = c.controls.len() == 0 && c.sendErr == nil
-	c.outgoing = c.stalled || c.ready.len != 0 || c.streams.len != 0 || c.farewellDue()
+	c.clear = c.controls.len() == 0 && c.sendErr == nil && !c.pausing
+	c.outgoing = c.stalled || c.ready.len != 0 && !c.pausing || c.streams.len != 0 && !c.pauseSent || c.farewellDue() || c.pauseSent && c.pauseSeen
 	if c.outgoing {
 		c.e.heat(c)
 	}
@@ -84,7 +89,7 @@ func (l *Lane) putQueued() {
 			return
 		}
 		cost := r.status.Len + wire.MessageCharge
-		small := r.status.Len <= c.eagerLimit && r.kind != kindSendSync
+		small := r.status.Len <= c.eagerLimit() && r.kind != kindSendSync && r.parts == nil
 		switch {
 		case small && l.credit >= cost:
 			if l.putEager(r.status.Tag, r.buf) {

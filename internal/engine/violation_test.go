@@ -53,6 +53,8 @@ type endings chan error
 
 func (e endings) Ended(err error) { e <- err }
 func (e endings) Drained()        {}
+func (e endings) Wanted()         {}
+func (e endings) Unlinked(error)  { e <- nil }
 
 // play runs a connection against link, after prepare, and returns how it ended.
 // Whatever the peer did, every request must end and the budget must be whole.
@@ -63,9 +65,9 @@ func play(t *testing.T, link *scriptedLink, prepare func(*Conn) []*Request) erro
 	e, err := New(o)
 	require.NoError(t, err)
 	ended := make(endings, 1)
-	c := e.NewConn(ConnOptions{Owner: ended, Peer: "script", EagerLimit: 1000})
+	c := e.NewConn(ConnOptions{Owner: ended, Peer: "script"})
 	requests := prepare(c)
-	c.Start(link)
+	c.Start(link, 1000)
 
 	var cause error
 	select {
@@ -123,8 +125,8 @@ func TestAViolationEndsTheConnectionAndNamesTheCause(t *testing.T) {
 		"11 bytes came for a transfer":   {announce(1, 7, 20), frame(wire.Data, 0, 7, make([]byte, 11))},
 		"an empty piece":                 {announce(1, 7, 20), frame(wire.Data, 0, 7, nil)},
 		"withdrawn after it had begun":   {announce(1, 7, 20), frame(wire.Data, 0, 7, []byte{1}), frame(wire.Withdraw, 0, 7, nil)},
-		"5001 bytes were pulled":         {beat, frame(wire.Pull, 0, 1, wire.AppendLength(nil, 5001))},
-		"never announced":                {frame(wire.Pull, 0, 2, wire.AppendLength(nil, 1))},
+		"5001 bytes were pulled":         {beat, frame(wire.Pull, 0, wire.FirstCount+1, wire.AppendLength(nil, 5001))},
+		"never announced":                {frame(wire.Pull, 0, wire.FirstCount+2, wire.AppendLength(nil, 1))},
 		"more credit than any frame":     {frame(wire.Need, 0, 1<<63, nil)},
 		"credit that was never lent":     {frame(wire.Refund, 0, 1<<63, nil)},
 		"absurd credit":                  repeat(300, func(uint64) plugins.Frame { return frame(wire.Credit, 0, 1<<32-1, nil) }),
@@ -166,6 +168,7 @@ func FuzzFrames(f *testing.F) {
 			case wire.Announce:
 				data = wire.AppendAnnounce(nil, arg, n)
 			case wire.Pull:
+				arg += wire.FirstCount
 				data = binary.LittleEndian.AppendUint64(nil, uint64(n))
 			}
 			op := wire.Op(kind, wire.Flags(script[0]>>4), uint16(script[1]%3))

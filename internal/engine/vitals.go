@@ -46,7 +46,7 @@ func (c *Conn) Vitals() Vitals {
 	}
 	if c.outgoing {
 		c.transmit()
-		c.endIfDone()
+		c.letGoIfDone()
 	}
 	if c.link != nil {
 		c.trimIfIdle()
@@ -54,7 +54,7 @@ func (c *Conn) Vitals() Vitals {
 	if e.freed != 0 {
 		e.feedHungry()
 	}
-	v := Vitals{Frames: c.heard(), Payload: c.progress, Transferring: c.pulling != 0 || c.streams.len != 0, Closing: c.closing || c.peerClosing}
+	v := Vitals{Frames: c.heard(), Payload: c.progress, Transferring: !c.pauseSent && (c.pulling != 0 || c.streams.len != 0), Closing: c.closing || c.peerClosing}
 	switch {
 	case c.pulling != 0:
 		v.Payload = c.pieces // our own sends must not hide a peer that owes us data
@@ -83,16 +83,18 @@ func (c *Conn) trimIfIdle() {
 	c.transmitLocked()
 }
 
-// Heartbeat sends one, unless frames wait for room already: then the peer has
+// Heartbeat sends one, unless the link is full: then the peer has
 // something to read.
 func (c *Conn) Heartbeat() {
 	e := c.e
 	e.lock()
 	defer e.unlock()
-	if c.controls.len() == 0 && c.link != nil && !(c.finSent && c.ackSent) {
-		c.controls.frames = append(c.controls.frames, control{op: wire.Op(wire.Heartbeat, 0, 0)})
+	c.tx.Lock()
+	defer c.tx.Unlock()
+	if c.link != nil && (!c.finSent || !c.ackSent) {
+		c.put(wire.Op(wire.Heartbeat, 0, 0), 0, nil)
 	}
-	c.transmit()
+	c.transmitLocked()
 }
 
 // Unread reports whether messages wait for a receive.

@@ -38,7 +38,7 @@ func muted(t *testing.T) (*Conn, *mutedLink, func(...plugins.Frame)) {
 	t.Cleanup(func() { require.NoError(t, e.Close(t.Context())) })
 	link := &mutedLink{}
 	c := e.NewConn(ConnOptions{Owner: make(endings, 1)})
-	c.Start(link)
+	c.Start(link, 0)
 	return c, link, func(frames ...plugins.Frame) {
 		e.lock()
 		defer e.mu.Unlock()

@@ -13,3 +13,7 @@ var (
 	ErrWouldBlock   = errors.New("spindle: would block")
 	ErrUnauthorized = errors.New("spindle: unauthorized")
 )
+
+// ErrBroken, from a link, means that another can carry on where it stopped. Users
+// never test for it.
+var ErrBroken = errors.New("the link broke")

@@ -25,8 +25,10 @@ func (d *Duplex) Init(segment []byte, first bool, bell func()) {
 	}
 	p := preambleOf(segment)
 	key := p.key.Load() | 1 // positions are even, so no stamp is zero
-	d.w = writer{side: newSide(area(segment, out), &p.directions[out], key), limit: ringBytes, bulkLimit: bulkBytes}
-	d.r = reader{side: newSide(area(segment, in), &p.directions[in], key)}
+	d.w = writer{side: newSide(area(segment, out), &p.directions[out], key), spared: firstPos, bulkSpared: firstPos}
+	d.w.limit, d.w.bulkLimit = d.w.pos+ringBytes, d.w.bulkPos+bulkBytes
+	d.w.wanted, d.w.bulkWanted = firstPos, firstPos
+	d.r = reader{side: newSide(area(segment, in), &p.directions[in], key), reported: firstPos, due: firstPos}
 	d.bell = bell
 }
 
@@ -36,14 +38,14 @@ type side struct {
 	records *records
 	control *control
 	key     uint64
-	pos     uint64 // of the next record; never wraps back
+	pos     uint64 // of the next record
 	bulk    *[bulkBytes]byte
 	bulkPos uint64
 	area    []byte
 }
 
 func newSide(area []byte, c *control, key uint64) side {
-	return side{records: (*records)(area), bulk: (*[bulkBytes]byte)(area[recordsBytes:]), area: area, control: c, key: key}
+	return side{records: (*records)(area), bulk: (*[bulkBytes]byte)(area[recordsBytes:]), area: area, control: c, key: key, pos: firstPos, bulkPos: firstPos}
 }
 
 // Fail makes Recv return err once it has returned what has arrived. The first

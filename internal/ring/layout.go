@@ -39,6 +39,10 @@ const (
 	// The reader reports its position after this many bytes of records.
 	reportBytes = ringBytes / 8
 
+	// Positions start shortly before they wrap, so that any busy link shows that
+	// they can.
+	firstPos = 1<<64 - bulkBytes
+
 	// Areas start on a page boundary for every page size up to this.
 	pageBytes = 64 << 10
 
@@ -90,12 +94,20 @@ type preamble struct {
 func Format(segment []byte) {
 	var key [8]byte
 	_, _ = rand.Read(key[:]) // never fails
-	preambleOf(segment).key.Store(binary.LittleEndian.Uint64(key[:]))
+	p := preambleOf(segment)
+	p.key.Store(binary.LittleEndian.Uint64(key[:]))
+	for i := range p.directions {
+		p.directions[i].read.Store(firstPos)
+		p.directions[i].bulkRead.Store(firstPos)
+	}
 }
 
 func area(segment []byte, direction int) []byte {
 	return segment[pageBytes+direction*areaBytes:][:areaBytes]
 }
+
+// beyond reports whether position a is after b.
+func beyond(a, b uint64) bool { return int64(a-b) > 0 }
 
 func roundToLine(n uint64) uint64 { return (n + line - 1) &^ (line - 1) }
 

@@ -21,7 +21,7 @@ func (r *reader) ready() bool {
 // Recv returns the next frame, which lies in the segment, or nil.
 func (d *Duplex) Recv() (*plugins.Frame, error) {
 	r := &d.r
-	if r.pos > r.due {
+	if beyond(r.pos, r.due) {
 		d.report()
 	}
 	if !r.ready() {
@@ -55,8 +55,8 @@ func (d *Duplex) readBulk(n uint64) (*plugins.Frame, error) {
 	offset, end := placeBulk(r.bulkPos, n)
 	r.frame.Data = r.bulk[offset:][:n]
 	r.bulkPos = end
+	r.due = r.pos
 	r.pos += line
-	r.due = 0
 	return &r.frame, nil
 }
 

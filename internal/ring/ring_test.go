@@ -24,7 +24,7 @@ func pair() (segment []byte, a, b *Duplex) {
 func TestAnImpossibleLengthIsAFinalError(t *testing.T) {
 	_, a, b := pair()
 	a.Send(plugins.Header{}, nil)
-	a.w.records.header(0).opLen = (plugins.MaxFrame + 1) << 32
+	a.w.records.header(firstPos).opLen = (plugins.MaxFrame + 1) << 32
 	for range 2 {
 		frame, err := b.Recv()
 		require.Nil(t, frame)

@@ -37,13 +37,13 @@ func (d *Duplex) Send(h plugins.Header, data []byte) plugins.Result {
 	rec := w.records.header(pos)
 	switch {
 	case n <= firstBytes:
-		if end > w.limit && !d.refresh(end, 0) {
+		if beyond(end, w.limit) && !d.refresh(end, w.bulkPos) {
 			return plugins.Full
 		}
 		copy(rec.payload[:], data)
 	case n <= maxInline:
 		end = pos + roundToLine(headerBytes+n)
-		if end > w.limit && !d.refresh(end, 0) {
+		if beyond(end, w.limit) && !d.refresh(end, w.bulkPos) {
 			return plugins.Full
 		}
 		// The reader polls the first line, so that is written last.
@@ -62,7 +62,7 @@ func (d *Duplex) Send(h plugins.Header, data []byte) plugins.Result {
 	if take(&w.control.readerAsleep) {
 		d.bell()
 	}
-	if end%(claimLines*line) == 0 && end+(aheadLines+claimLines)*line <= w.limit {
+	if end%(claimLines*line) == 0 && !beyond(end+(aheadLines+claimLines)*line, w.limit) {
 		w.records.claim(end+aheadLines*line, claimLines)
 	}
 	return plugins.Sent
@@ -84,7 +84,7 @@ func (d *Duplex) Flush() bool { return true }
 func (d *Duplex) writeBulk(data []byte) bool {
 	w := &d.w
 	offset, end := placeBulk(w.bulkPos, uint64(len(data)))
-	if (w.pos+line > w.limit || end > w.bulkLimit) && !d.refresh(w.pos+line, end) {
+	if (beyond(w.pos+line, w.limit) || beyond(end, w.bulkLimit)) && !d.refresh(w.pos+line, end) {
 		return false
 	}
 	w.route.copy(w.bulk[offset:], data)
@@ -103,7 +103,7 @@ func (d *Duplex) refresh(end, bulkEnd uint64) bool {
 	}
 	w.limit, w.bulkLimit = read+ringBytes, bulkRead+bulkBytes
 	w.wanted, w.bulkWanted = end, bulkEnd
-	return end <= w.limit && bulkEnd <= w.bulkLimit
+	return !beyond(end, w.limit) && !beyond(bulkEnd, w.bulkLimit)
 }
 
 // Spare returns the memory that this side writes, if it has been used since the

@@ -17,6 +17,10 @@ const (
 	// MaxSpaceName is the length of the longest name of a space.
 	MaxSpaceName = 255
 
+	// FirstCount is where transfer ids, pings and counts of frames start: just
+	// before they wrap, so that every connection shows that they can.
+	FirstCount = 1<<64 - 16
+
 	// MessageCharge is what an eager message costs in credit beyond its length.
 	MessageCharge = 128
 	// ReserveBytes is the credit that a space starts with.
@@ -45,6 +49,9 @@ const (
 	Closing                   // none: this side discards what comes in
 	Fin                       // none: this side has sent all its messages
 	FinAck                    // none: this side has seen the other's Fin
+	Pause                     // none: this side sends no more on this link
+	Ack                       // the count of frames received; only with Reconnect
+	Bye                       // none: the connection has ended, so do not wait for it; the same
 )
 
 // Flags qualify a frame.

@@ -1,0 +1,117 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/spindle-go/spindle/internal/address"
+	"github.com/spindle-go/spindle/internal/handshake"
+)
+
+// Declare returns the node's on-demand connection to the node of that name.
+func (n *Node) Declare(name, addr string) (*Conn, error) {
+	fail := func(err error) (*Conn, error) { return nil, fmt.Errorf("spindle: declare %q: %w", name, err) }
+	if name == "" {
+		return fail(errNoName)
+	}
+	var r *route
+	if addr != "" {
+		target, err := address.Parse(addr)
+		if err != nil {
+			return fail(err)
+		}
+		r = &route{target: target, want: name}
+	}
+	for n.life.Err() == nil {
+		c := n.registry.declare(name, nil)
+		if c == nil {
+			if err := n.takeSlot(); err != nil {
+				return fail(err)
+			}
+			a := newConnActor(n.life, n, nil)
+			a.route, a.counted = r, true
+			a.conn.info.Store(&Info{PeerName: name, RemoteAddr: addr})
+			a.Become(a.declared)
+			if !n.spawn(a.conn, a) {
+				n.conns.Add(-1)
+				break
+			}
+			if c = n.registry.declare(name, a.conn); c != a.conn {
+				a.conn.mailbox.stop()
+			}
+		}
+		// One that the peer is making may yet fail.
+		select {
+		case <-c.usable:
+			return c, nil
+		case <-c.released:
+		}
+	}
+	return fail(errNodeClosed)
+}
+
+// declared is the state before the first link, while nobody has needed one.
+func (a *connActor) declared(ctx actor.Context) {
+	switch msg := ctx.Message().(type) {
+	case *actor.Started:
+		a.newEngine()
+	case linkWanted:
+		a.wanted = true
+	case suspend:
+		a.conn.suspended.Store(true)
+		a.suspendWanted = true
+		msg.reply <- nil
+	case resume:
+		a.conn.suspended.Store(false)
+		a.suspendWanted = false
+		msg.reply <- nil
+	default:
+		a.always(ctx)
+		return
+	}
+	if a.wanted && !a.suspendWanted && a.route != nil {
+		a.Become(a.making)
+		a.startJob(a.node.opts.Settings.HandshakeTimeout, a.make)
+	}
+}
+
+// making is the state of a declared connection that dials. The peer's dial may
+// come first, and then stops ours.
+func (a *connActor) making(ctx actor.Context) {
+	msg, ok := ctx.Message().(jobDone)
+	if !ok {
+		a.always(ctx)
+	} else if o, ok := a.finishJob(msg); ok && o.err != nil {
+		a.conn.engine.Lose(o.err)
+	} else if ok {
+		a.establish(o)
+	}
+}
+
+var errPeersDial = errors.New("the peer's own dial came first")
+
+// make keeps dialling, since the peer may start later than we do.
+func (a *connActor) make(ctx context.Context) outcome {
+	n, c := a.node, a.conn
+	o := retry(ctx, n.opts.Settings.HandshakeTimeout, func(ctx context.Context) outcome {
+		o := a.dialAndShake(ctx, handshake.Terms{Declared: true}, func() error {
+			if !n.registry.beginShake(c) {
+				return errPeersDial
+			}
+			return nil
+		})
+		if !n.registry.endShake(c, o) && o.err == nil {
+			o.close(n)
+			return outcome{err: errPeersDial}
+		}
+		return o
+	})
+	if o.err != nil {
+		o.err = fmt.Errorf("it could not be reached at %s within %v (SPINDLE_HANDSHAKE_TIMEOUT): %s",
+			c.Info().RemoteAddr, n.opts.Settings.HandshakeTimeout, o.err.Error())
+	}
+	return o
+}

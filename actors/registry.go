@@ -1,0 +1,163 @@
+package actors
+
+import (
+	"sync"
+
+	"github.com/spindle-go/spindle/internal/handshake"
+)
+
+// The codes of refusals that a dialler acts on.
+const (
+	codeUnknown   = "unknown-session"
+	codeDuplicate = "duplicate"
+)
+
+// registry finds the existing connection that a handshake is for. Its lock is
+// taken under the engine's, so nothing under it calls the engine.
+type registry struct {
+	mu       sync.Mutex
+	sessions map[string]*Conn // those that a dialler may rejoin
+	declared map[string]*Conn // by the peer's name
+}
+
+// entry is what the registry knows of a connection, under its lock.
+type entry struct {
+	session  string
+	identity handshake.Identity
+	peerID   string
+
+	declaredAs string
+	shaking    bool // a declared connection's own dial is in its handshake
+	made       bool
+	removed    bool
+}
+
+// declare registers c under a peer's name, unless another has it: that is returned.
+func (r *registry) declare(name string, c *Conn) *Conn {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if other := r.declared[name]; other != nil || c == nil {
+		return other
+	}
+	r.name(name, c)
+	return c
+}
+
+func (r *registry) name(name string, c *Conn) {
+	if r.declared == nil {
+		r.declared = map[string]*Conn{}
+	}
+	if !c.entry.removed {
+		c.entry.declaredAs, r.declared[name] = name, c
+	}
+}
+
+// admit returns the connection that an agreed link is for: an existing one, or
+// else fresh, once take has allowed another.
+func (r *registry) admit(n *Node, res handshake.Result, fresh *Conn, take func() error) (*Conn, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	peer := res.Peer
+	if peer.Rejoin {
+		if c := r.sessions[peer.Session]; c != nil && c.entry.peerID == peer.ID && c.entry.identity.Same(res.Identity) {
+			return c, nil
+		}
+		return nil, handshake.Refusal{Code: codeUnknown, Reason: "the connection has ended there, or the node has been restarted"}
+	}
+
+	declared := peer.Declared && peer.ID != n.id
+	c := r.declared[peer.Name]
+	// When both dial at once, the dial of the node with the lower id wins. A peer
+	// with a new id has been restarted, and gets a new connection.
+	switch {
+	case !declared || c == nil || c.entry.made && c.entry.peerID != peer.ID:
+		if err := take(); err != nil {
+			return nil, err
+		}
+		c = fresh
+	case c.entry.made || c.entry.shaking && n.id < peer.ID:
+		return nil, handshake.Refusal{Code: codeDuplicate, Reason: "the two nodes have their declared connection already"}
+	}
+	if declared {
+		r.name(peer.Name, c)
+	}
+	c.entry.made, c.entry.peerID, c.entry.identity = true, peer.ID, res.Identity
+	if n.healTime(peer) > 0 && peer.Session != "" && r.sessions[peer.Session] == nil {
+		if r.sessions == nil {
+			r.sessions = map[string]*Conn{}
+		}
+		c.entry.session, r.sessions[peer.Session] = peer.Session, c
+	}
+	return c, nil
+}
+
+// unmake undoes admit for a declared connection whose dialler was not told.
+func (r *registry) unmake(c *Conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.sessions, c.entry.session)
+	c.entry.made, c.entry.session = false, ""
+}
+
+// beginShake reports whether a declared connection should go on with its dial.
+func (r *registry) beginShake(c *Conn) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.entry.shaking = !c.entry.made
+	return c.entry.shaking
+}
+
+// endShake reports whether the dial has made the connection.
+func (r *registry) endShake(c *Conn, o outcome) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.entry.shaking = false
+	if o.err != nil || c.entry.made {
+		return false
+	}
+	c.entry.made, c.entry.peerID = true, o.Peer.ID
+	return true
+}
+
+func (r *registry) remove(c *Conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.entry.removed = true
+	if r.sessions[c.entry.session] == c {
+		delete(r.sessions, c.entry.session)
+	}
+	if r.declared[c.entry.declaredAs] == c {
+		delete(r.declared, c.entry.declaredAs)
+	}
+}
+
+// door is where a listener's handshake leaves a link for an existing connection.
+// A message would be dropped, with the link in it, if that had just stopped.
+type door struct {
+	mu      sync.Mutex
+	waiting *outcome
+	shut    bool
+}
+
+// hand gives o to c's actor, in place of one that it has not taken yet.
+func (c *Conn) hand(o outcome) {
+	c.door.mu.Lock()
+	unwanted := &o
+	if !c.door.shut {
+		unwanted, c.door.waiting = c.door.waiting, &o
+	}
+	c.door.mu.Unlock()
+	if unwanted != nil {
+		unwanted.close(c.node)
+	}
+	c.mailbox.tell(joined{})
+}
+
+// take returns what waits, or nil. With shut, nothing will be left again.
+func (d *door) take(shut bool) *outcome {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	o := d.waiting
+	d.waiting, d.shut = nil, shut
+	return o
+}

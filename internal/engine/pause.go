@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/spindle-go/spindle/internal/wire"
+)
+
+// A connection outlives its links. Without one, all its state stays as it is:
+// receives take what is queued, and sends wait.
+
+// pause is how far a connection has come towards giving up its link in order.
+// Each side finishes the transfers that it is streaming, starts no more, and
+// sends Pause, after which it sends only heartbeats. A side that has sent one
+// and seen one has nothing on the link in either direction.
+type pause struct{ pausing, pauseSent, pauseSeen bool }
+
+// Pause starts to give up the link, unless the connection is closing. The owner
+// hears Unlinked when that is done.
+func (c *Conn) Pause() error {
+	c.e.lock()
+	defer c.e.unlock()
+	if c.sendErr == nil && c.link != nil {
+		c.pausing = true
+		c.transmit()
+	}
+	return c.sendErr
+}
+
+// Unpause takes Pause back, and reports whether it could.
+func (c *Conn) Unpause() bool {
+	c.e.lock()
+	defer c.e.unlock()
+	if c.pauseSent || c.pauseSeen || c.link == nil {
+		return false
+	}
+	c.pausing = false
+	c.transmit()
+	return true
+}
+
+// Flowing reports whether the connection has a link, and is not giving it up.
+func (c *Conn) Flowing() bool {
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	return c.link != nil && !c.pausing
+}
+
+func (c *Conn) acceptPause() error {
+	if c.pauseSeen || c.finSeen && !c.pauseSent {
+		return errors.New("a pause out of turn")
+	}
+	c.pausing, c.pauseSeen = true, true
+	c.transmit()
+	c.letGoIfDone()
+	return nil
+}
+
+// pauseIfDue is called with tx held, when every control frame has gone.
+func (c *Conn) pauseIfDue() {
+	if c.pausing && c.streams.len == 0 {
+		c.pauseSent = c.put(wire.Op(wire.Pause, 0, 0), 0, nil)
+	}
+}
+
+// Break takes the link away, for the owner to replace with one that carries on
+// where it stopped. The owner hears Unlinked, unless there was no link.
+func (c *Conn) Break(cause error) {
+	c.e.lock()
+	defer c.e.unlock()
+	if c.takeInAll(); c.link != nil {
+		c.unlink(cause)
+	}
+}
+
+func (c *Conn) unlink(cause error) {
+	c.dropLink()
+	if cause == nil {
+		c.pause = pause{}
+	}
+	c.owner.Unlinked(cause)
+}
+
+func (c *Conn) dropLink() {
+	c.tx.Lock()
+	c.link, c.filler, c.clear, c.held = nil, nil, false, false
+	c.tx.Unlock()
+	c.e.unwatch(c)
+	c.e.drop(c)
+	c.outgoing, c.stalled = false, false
+}
+
+// want tells the owner, once, that a connection which has never had a link
+// needs one.
+func (c *Conn) want() {
+	if !c.started && !c.wanted && !c.ended {
+		c.wanted = true
+		c.owner.Wanted()
+	}
+}
