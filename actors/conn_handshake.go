@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/spindle-go/spindle/internal/address"
 	"github.com/spindle-go/spindle/internal/handshake"
@@ -99,12 +100,14 @@ type route struct {
 	want   string
 }
 
-// dialAndShake dials the connection's route. If connected is set, it is asked
+// dialAndShake dials the connection's route, under a ctx with a deadline. If connected is set, it is asked
 // whether to go on once there is a socket.
 func (a *connActor) dialAndShake(ctx context.Context, terms handshake.Terms, connected func() error) outcome {
 	n, target := a.node, a.route.target
 	sock, err := n.dialSocket(ctx, target)
-	if err != nil && ctx.Err() != nil {
+	// The socket may notice the deadline a moment before ctx does.
+	if deadline, _ := ctx.Deadline(); err != nil && (ctx.Err() != nil || !time.Now().Before(deadline)) {
+		<-ctx.Done()
 		err = context.Cause(ctx)
 	}
 	if err == nil && connected != nil {

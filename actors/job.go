@@ -71,7 +71,7 @@ func (a *connActor) readSocket() {
 		var b [1]byte
 		switch _, r.err = io.ReadFull(sock, b[:]); {
 		case errors.Is(r.err, io.EOF):
-			r.err = errors.New("it hung up without closing")
+			r.err = errors.New("it has exited or aborted the connection")
 		case r.err == nil && b[0] != resumeByte:
 			r.err = errors.New("it wrote to the handshake's socket after the handshake")
 		}
