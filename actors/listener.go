@@ -85,8 +85,23 @@ func (n *Node) Listen(addr string) (*Listener, error) {
 }
 
 func (n *Node) bind(target address.Address) (net.Listener, error) {
+	if err := n.opts.Security.CheckListen(); err != nil {
+		return nil, err
+	}
+	if plugin, place := target.Scheme(); plugin != "" {
+		network, err := n.network(plugin)
+		if err != nil {
+			return nil, err
+		}
+		var sock net.Listener
+		err = guard(n.log, "plugin "+plugin, func() error {
+			sock, err = network.Listen(place)
+			return err
+		})
+		return sock, err
+	}
 	access := address.Access{Mode: n.opts.Settings.SocketMode, Group: n.opts.Settings.SocketGroup}
-	sock, err := target.Listen(n.opts.Insecure, access)
+	sock, err := target.Listen(n.opts.Insecure || n.opts.Security != nil, access)
 	if errors.Is(err, address.ErrNotLocal) {
 		err = errUnguarded
 	}
