@@ -35,6 +35,7 @@ func (p *Peer) Kill() {
 	p.killed, p.stopped = true, false
 	Take(p.side, "the peer's death", p.process.exited)
 	require.EqualError(p.side, p.process.err, "signal: killed")
+	p.forget()
 }
 
 // Stop freezes the peer with SIGSTOP. One that is still stopped when the scene

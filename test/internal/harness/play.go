@@ -128,7 +128,7 @@ func (st *stage) playMain(main, peer func(*Side)) {
 			guests = append(guests, guest)
 		} else {
 			var err error
-			p.process, err = startProcess(st.t.Name(), strconv.Itoa(i), os.Environ(), os.Stderr, st.hungUp)
+			p.process, err = st.scene.startProcess(st.t.Name(), strconv.Itoa(i), os.Environ(), os.Stderr, st.hungUp)
 			require.NoError(st.t, err)
 			p.pipe = p.process.pipe
 		}
@@ -147,6 +147,7 @@ func (st *stage) playMain(main, peer func(*Side)) {
 				guest.run(guest.closeNodes)
 			})
 		}
+		defer s.killSpawned()
 		if !st.scene.Unconnected {
 			s.connectPeers()
 		}
@@ -194,7 +195,7 @@ func (s *Side) endScene() {
 		if p.stopped {
 			p.Kill()
 		}
-		unharmed = !p.killed && Hear[bool](p.Line, stepEnd) && unharmed && p.Conn.Err() == nil
+		unharmed = !p.killed && Hear[bool](p.Line, stepEnd) && unharmed && p.Conn != nil && p.Conn.Err() == nil
 	}
 	for _, p := range s.livePeers() {
 		p.pipe.over.Store(true)

@@ -35,7 +35,7 @@ type process struct {
 	err    error // written before exited is closed
 }
 
-func startProcess(test, role string, env []string, output io.Writer, hungUp func()) (*process, error) {
+func (sc Scene) startProcess(test, role string, env []string, output io.Writer, hungUp func()) (*process, error) {
 	binary, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -51,6 +51,12 @@ func startProcess(test, role string, env []string, output io.Writer, hungUp func
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.ExtraFiles = []*os.File{theirs.in, theirs.out}
 	cmd.SysProcAttr = diesWithParent()
+	if sc.OwnNetworks {
+		if err := Isolate(cmd); err != nil {
+			ours.close()
+			return nil, err
+		}
+	}
 	cmd.WaitDelay = grace
 
 	p := &process{cmd: cmd, exited: make(chan struct{})}

@@ -1,6 +1,11 @@
 package harness
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
+	"os/exec"
+
+	"golang.org/x/sys/unix"
+)
 
 // maxRSSUnit is that of Rusage.Maxrss, in bytes.
 const maxRSSUnit = 1
@@ -10,3 +15,6 @@ const maxRSSUnit = 1
 func diesWithParent() *unix.SysProcAttr {
 	return &unix.SysProcAttr{Setpgid: true}
 }
+
+// Isolate would make a command start in an empty network namespace.
+func Isolate(*exec.Cmd) error { return errors.New("only Linux has network namespaces") }

@@ -55,6 +55,9 @@ type Scene struct {
 	Proxy bool
 	// Unconnected opens the nodes but neither listens nor dials.
 	Unconnected bool
+	// OwnNetworks starts each process in an empty network namespace, which ends
+	// with it. That needs Linux, privilege and Unconnected.
+	OwnNetworks bool
 	// Env is added to the environment of every process.
 	Env []string
 	// Quiet says that the scene mostly waits, so it may run beside other such.
@@ -115,7 +118,7 @@ func (sc Scene) conduct(t *testing.T) {
 
 	var output bytes.Buffer
 	env := slices.Concat(cleanEnv(), []string{"TMPDIR=" + dir}, sc.Env)
-	p, err := startProcess(t.Name(), mainRole, env, &output, func() {})
+	p, err := sc.startProcess(t.Name(), mainRole, env, &output, func() {})
 	require.NoError(t, err)
 	err = p.finish(sc.limit() + 4*grace)
 	if text := withoutVerdicts(output.String()); text != "" {

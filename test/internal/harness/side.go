@@ -53,6 +53,7 @@ type Side struct {
 	name       string
 	addr       string // what a peer dials
 	nodes      []*spindle.Node
+	spawned    []*Peer // those that have not ended
 	goroutines sync.WaitGroup
 	unharmed   bool
 }
