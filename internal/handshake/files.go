@@ -3,6 +3,7 @@ package handshake
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -13,9 +14,17 @@ import (
 // read is one read of the socket, which collects any files in s.files. Files
 // travel with the first byte of their message, and no read spans two messages.
 func (s *stream) read(buf []byte) (int, error) {
-	if s.unix == nil {
+	if s.unix == nil || s.tls != nil {
 		return s.sock.Read(buf)
 	}
+	return fileCarrier{s}.Read(buf)
+}
+
+// fileCarrier is the Unix socket itself, below any TLS.
+type fileCarrier struct{ s *stream }
+
+func (c fileCarrier) Read(buf []byte) (int, error) {
+	s := c.s
 	control := make([]byte, unix.CmsgSpace(4*plugins.MaxFiles))
 	n, controlLen, flags, _, err := s.unix.ReadMsgUnix(buf, control)
 	if err != nil {
@@ -37,27 +46,48 @@ func (s *stream) read(buf []byte) (int, error) {
 	return n, nil
 }
 
-// write sends buf, with descriptors if there are any.
-func (s *stream) write(buf []byte, fds []int) error {
-	if len(fds) > 0 {
-		n, _, err := s.unix.WriteMsgUnix(buf, unix.UnixRights(fds...), nil)
-		if errors.Is(err, unix.ETOOMANYREFS) || errors.Is(err, unix.EBADF) {
-			return fmt.Errorf("%w: %w", errFilesRefused, err)
-		}
-		if err != nil {
-			return broken(err)
-		}
-		if buf = buf[n:]; len(buf) == 0 {
-			return nil
+// Write sends the outgoing descriptors along. If the kernel will not take them,
+// a TLS record goes all the same, since it has used up its sequence number.
+func (c fileCarrier) Write(buf []byte) (n int, err error) {
+	s := c.s
+	if fds := s.outgoing; len(fds) > 0 {
+		s.outgoing = nil
+		n, _, err = s.unix.WriteMsgUnix(buf, unix.UnixRights(fds...), nil)
+		n = max(n, 0)
+		switch {
+		case errors.Is(err, unix.ETOOMANYREFS) || errors.Is(err, unix.EBADF):
+			if s.refused = fmt.Errorf("%w: %w", errFilesRefused, err); s.tls == nil {
+				return 0, s.refused
+			}
+		case err != nil || n == len(buf):
+			return n, err
 		}
 	}
-	if _, err := s.sock.Write(buf); err != nil {
+	more, err := s.unix.Write(buf[n:])
+	return n + more, err
+}
+
+// write sends buf, with descriptors if there are any.
+func (s *stream) write(buf []byte, fds []int) error {
+	var to io.Writer = s.sock
+	if len(fds) > 0 {
+		if s.outgoing = fds; s.tls == nil {
+			to = fileCarrier{s}
+		}
+	}
+	_, err := to.Write(buf)
+	if refused := s.refused; refused != nil {
+		s.refused = nil
+		return refused
+	}
+	if err != nil {
 		return broken(err)
 	}
 	return nil
 }
 
-// errFilesRefused means that nothing was sent, so the socket is still in step.
+// errFilesRefused means that no file was sent, and that the socket is still in
+// step. Under TLS the note has gone without them.
 var errFilesRefused = errors.New("the files cannot be passed")
 
 // withDescriptors calls f with fds and the descriptors of files, which cannot

@@ -15,6 +15,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/spindle-go/spindle/internal/secure"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -34,6 +35,15 @@ type Local struct {
 	// Admit, on a listener, is asked once a link is agreed, and before the
 	// dialler is told. The text of its error goes to the dialler.
 	Admit func(Result) error
+	// Security, if set, puts TLS on the socket, and both sides must pass it.
+	Security *secure.Config
+	// ServerName is the host that was dialled, for checking its certificate.
+	ServerName string
+	// SameUser admits only a peer with our uid, unless Security is set.
+	SameUser bool
+	// Progress, if set, is called by Run after each step that the peer has taken.
+	// proven says that the peer has passed Security.
+	Progress func(proven bool)
 	Terms
 }
 
@@ -48,6 +58,11 @@ type Plugin struct {
 type Result struct {
 	// Peer is what the other side said of itself.
 	Peer Hello
+	// Identity is what is known of it. Negotiate leaves it empty.
+	Identity Identity
+	// Socket takes the place of the caller's from now on. It may have TLS on it.
+	// Closing it never waits.
+	Socket net.Conn
 	// Plugin names the plugin that gave Link, which has not been started.
 	Plugin string
 	Link   plugins.Link
@@ -66,25 +81,49 @@ func Run(ctx context.Context, sock net.Conn, dialer bool, local Local) (Result, 
 	var peer Hello
 	s := newStream(sock, dialer)
 	err := s.during(ctx, func() (err error) {
-		if err = s.exchangePreambles(); err == nil {
-			peer, err = s.exchangeHellos(local)
-		}
+		peer, err = s.meet(local)
 		return err
 	})
 	if err != nil {
 		return Result{}, err
 	}
-	return Negotiate(ctx, sock, dialer, local, peer)
+	return s.negotiate(ctx, local, peer, local.Security.Identify(s.sock))
+}
+
+// meet is all that comes before the plugins.
+func (s *stream) meet(local Local) (Hello, error) {
+	progress := local.Progress
+	if progress == nil {
+		progress = func(bool) {}
+	}
+	agreed, err := s.exchangePreambles(modeOf(local.Security))
+	if err != nil {
+		return Hello{}, err
+	}
+	progress(false)
+	if err := s.authenticate(local, agreed); err != nil {
+		return Hello{}, err
+	}
+	progress(s.tls != nil)
+	peer, err := s.exchangeHellos(local)
+	if err == nil {
+		progress(s.tls != nil)
+	}
+	return peer, err
 }
 
 // Negotiate agrees on a link with a peer whose hello is known. It keeps no
 // state, so both sides may run it again on a socket that no link is using.
-func Negotiate(ctx context.Context, sock net.Conn, dialer bool, local Local, peer Hello) (result Result, err error) {
-	s := newStream(sock, dialer)
+func Negotiate(ctx context.Context, sock net.Conn, dialer bool, local Local, peer Hello) (Result, error) {
+	return newStream(sock, dialer).negotiate(ctx, local, peer, Identity{})
+}
+
+func (s *stream) negotiate(ctx context.Context, local Local, peer Hello, id Identity) (result Result, err error) {
 	err = s.during(ctx, func() (err error) {
 		if result, err = s.choose(ctx, local, peer); err != nil {
 			return err
 		}
+		result.Identity, result.Socket = id, s.sock
 		if err = s.conclude(local, result); err != nil {
 			_ = result.Link.Close() // the failure to report is the handshake's
 			result = Result{}

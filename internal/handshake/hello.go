@@ -60,6 +60,11 @@ type Refusal struct {
 
 func (r Refusal) Error() string { return r.Reason }
 
+// Is lets the dialler tell that it was turned away for who it is.
+func (r Refusal) Is(target error) bool {
+	return r.Code == codeUnauthorized && target == errs.ErrUnauthorized
+}
+
 // unauthorized is an errs.ErrUnauthorized in words of its own.
 type unauthorized string
 

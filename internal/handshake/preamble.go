@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -18,34 +19,34 @@ const (
 )
 
 // exchangePreambles lets the dialler speak first. The listener answers whoever
-// knows the magic, so that both sides can name a disagreement.
-func (s *stream) exchangePreambles() error {
+// knows the magic, so that both sides can name a disagreement. It returns what
+// followed the magic: the dialler's, then the listener's.
+func (s *stream) exchangePreambles(demand mode) ([]byte, error) {
 	ours := binary.LittleEndian.AppendUint16([]byte(magic), lowestVersion)
 	ours = binary.LittleEndian.AppendUint16(ours, highestVersion)
-	ours = binary.LittleEndian.AppendUint32(ours, 0)
+	ours = binary.LittleEndian.AppendUint32(ours, uint32(demand))
 	if s.dialer {
 		if err := s.write(ours, nil); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	theirs, err := s.readPreamble()
 	if err != nil {
-		return err
+		return nil, err
 	}
+	agreed := slices.Concat(ours[len(magic):], theirs)
 	if !s.dialer {
 		if err := s.write(ours, nil); err != nil {
-			return err
+			return nil, err
 		}
+		agreed = slices.Concat(theirs, ours[len(magic):])
 	}
 	lowest, highest := binary.LittleEndian.Uint16(theirs), binary.LittleEndian.Uint16(theirs[2:])
 	if max(lowest, lowestVersion) > min(highest, highestVersion) {
-		return fmt.Errorf("no wire version in common (ours: %d to %d; theirs: %d to %d): upgrade the older side",
+		return nil, fmt.Errorf("no wire version in common (ours: %d to %d; theirs: %d to %d): upgrade the older side",
 			lowestVersion, highestVersion, lowest, highest)
 	}
-	if flags := binary.LittleEndian.Uint32(theirs[4:]); flags != 0 {
-		return unauthorized(fmt.Sprintf("the peer asks for a security mode (flags %#x) that this version lacks", flags))
-	}
-	return nil
+	return agreed, demand.check(mode(binary.LittleEndian.Uint32(theirs[4:])))
 }
 
 // readPreamble returns what follows the magic. It stops at the first wrong

@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/spindle-go/spindle/internal/secure"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -36,12 +37,16 @@ const (
 // writes.
 type stream struct {
 	sock   net.Conn
-	unix   *net.UnixConn // sock, if it passes files
+	tls    *secure.Conn  // sock, if it is encrypted
+	unix   *net.UnixConn // sock or what lies under it, if that passes files
 	dialer bool
 
 	// files came with the message being read; cut says that some were lost.
 	files []*os.File
 	cut   bool
+	// outgoing are the descriptors for the next bytes that are written.
+	outgoing []int
+	refused  error // why they did not go along
 }
 
 // message is one that has arrived. Only a note has files.
@@ -53,6 +58,9 @@ type message struct {
 
 func newStream(sock net.Conn, dialer bool) *stream {
 	s := &stream{sock: sock, dialer: dialer}
+	if s.tls, _ = sock.(*secure.Conn); s.tls != nil {
+		sock = s.tls.Socket()
+	}
 	s.unix, _ = sock.(*net.UnixConn)
 	return s
 }
@@ -65,15 +73,18 @@ func (s *stream) during(ctx context.Context, f func() error) error {
 		return context.Cause(ctx)
 	}
 	// Setting a deadline fails only on a closed socket, where I/O fails too.
-	interrupted := make(chan struct{})
+	sock, interrupted := s.sock, make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		_ = s.sock.SetDeadline(time.Unix(1, 0))
+		_ = sock.SetDeadline(time.Unix(1, 0))
 		close(interrupted)
 	})
+	if s.tls != nil && s.unix != nil {
+		defer s.tls.Route(fileCarrier{s})()
+	}
 	err := f()
 	if !stop() {
 		<-interrupted
-		_ = s.sock.SetDeadline(time.Time{})
+		_ = sock.SetDeadline(time.Time{})
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -168,7 +179,7 @@ func violation(format string, args ...any) error {
 // broken describes a failure of the socket. It never wraps io.EOF, which to a
 // user means an orderly close.
 func broken(err error) error {
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the peer hung up during the handshake")
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
