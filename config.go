@@ -50,9 +50,9 @@ type Config struct {
 
 	// Networks picks the address that a listener on 0.0.0.0 or [::] reports:
 	// this host's address in the first of them that it has one in. Each is a
-	// network (10.1.0.0/16), an interface (eth1), or an address or host name
-	// within a network (10.1.0.0). SPINDLE_NETWORK, else PSP_NETWORK; by default
-	// the interface of the default route.
+	// network (10.1.0.0/16), an interface (eth1), or any address within a
+	// network (10.1.0.0). SPINDLE_NETWORK, else PSP_NETWORK; by default the
+	// interface of the default route.
 	Networks []string
 
 	// Advertise is the host or host:port that listeners beyond loopback report

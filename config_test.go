@@ -17,12 +17,14 @@ func TestEveryConfigFieldReachesItsSetting(t *testing.T) {
 		PeerTimeout: time.Second, CloseTimeout: 2 * time.Second, HandshakeTimeout: 3 * time.Second,
 		ConnBudget: 1 << 20, NodeBudget: 2 << 20, MaxAlloc: 3 << 20, ReplyQueue: 5 << 20, MaxConns: 6,
 		Priorities: map[string]int{"tcp": 7}, EagerLimits: map[string]int{"tcp": 8}, LogLevel: "info",
+		Key: "0123456789abcdef", Reconnect: 4 * time.Second,
+		Networks: []string{"eth1"}, Advertise: "gate", SocketMode: 0o660, SocketGroup: "staff",
 		IgnoreEnv: true,
 	}.resolve()
 	require.NoError(t, err)
 
 	given := make(map[string]string)
-	fields := []string{"Insecure", "Instances", "Logger", "System", "IgnoreEnv"} // these have no variable
+	fields := []string{"TLS", "Insecure", "Instances", "Logger", "System", "IgnoreEnv"} // these have no variable
 	for _, s := range listSettings(values) {
 		if s.Source == "config" {
 			given[s.Field] = s.Value
@@ -35,6 +37,8 @@ func TestEveryConfigFieldReachesItsSetting(t *testing.T) {
 		"PeerTimeout": "1s", "CloseTimeout": "2s", "HandshakeTimeout": "3s",
 		"ConnBudget": "1MiB", "NodeBudget": "2MiB", "MaxAlloc": "3MiB", "ReplyQueue": "5MiB", "MaxConns": "6",
 		`Priorities["tcp"]`: "7", `EagerLimits["tcp"]`: "8B", "LogLevel": "info",
+		"Key": "(hidden)", "Reconnect": "4s",
+		"Networks": "eth1", "Advertise": "gate", "SocketMode": "0660", "SocketGroup": "staff",
 	}, given)
 	for field := range reflect.TypeFor[Config]().Fields() {
 		assert.Contains(t, fields, field.Name, "the table of settings lacks a field")

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -17,6 +18,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/plugins"
+	"github.com/spindle-go/spindle/plugins/memory"
 )
 
 // ctlSocketPath is shorter than t.TempDir, whose name may not fit a socket's.
@@ -91,6 +94,81 @@ func TestASocketFileIsNeverStolenAndIsRemovedOnClose(t *testing.T) {
 	ctlConnect(t, node, l)
 	require.NoError(t, l.Close())
 	assert.NoFileExists(t, path)
+}
+
+func TestDialsToAPausedListenerWaitAndThenSucceed(t *testing.T) {
+	ctlNoLeaks(t)
+	for _, addr := range []string{"127.0.0.1:0", "unix:" + ctlSocketPath(t)} {
+		log, logger := newCtlLog()
+		server := ctlOpen(t, spindle.Config{Logger: logger})
+		client := ctlOpen(t, spindle.Config{HandshakeTimeout: ctlPatience})
+		l, err := server.Listen(addr)
+		require.NoError(t, err)
+		a, b := ctlConnect(t, client, l)
+		require.NoError(t, l.Resume())
+		require.NoError(t, l.Pause())
+		require.NoError(t, l.Pause())
+
+		ctx, results := ctlContext(t), make(chan error, 5)
+		for range cap(results) {
+			go func() {
+				_, err := client.Dial(ctx, l.Addr())
+				results <- err
+			}()
+		}
+		brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+		_, err = client.Dial(brief, l.Addr())
+		cancel()
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		_, err = client.Listen(l.Addr())
+		require.ErrorIs(t, err, unix.EADDRINUSE)
+		ctlWorks(t, a, b)
+		require.Empty(t, results)
+
+		require.NoError(t, l.Resume())
+		for range cap(results) {
+			require.NoError(t, ctlAwait(t, results))
+			accepted, err := l.Accept(ctx)
+			require.NoError(t, err)
+			require.NoError(t, accepted.Flush(ctx))
+		}
+		require.NoError(t, server.Close())
+		assert.LessOrEqual(t, len(log), 1, "only the dial that gave up may be logged")
+	}
+}
+
+func TestAListenerOnAPluginsPlacePausesToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := spindle.Config{Instances: []plugins.Plugin{memory.New()}, Plugins: []string{"memory"}, Advertise: "gate"}
+		server, client := ctlOpen(t, config), ctlOpen(t, config)
+		l, err := server.Listen("memory://here")
+		require.NoError(t, err)
+		assert.Equal(t, "memory://here", l.Addr())
+		require.NoError(t, l.Pause())
+		const pause = 5 * time.Second
+		start := time.Now()
+		time.AfterFunc(pause, func() { assert.NoError(t, l.Resume()) })
+		a, b := ctlConnect(t, client, l)
+		assert.GreaterOrEqual(t, time.Since(start), pause)
+		ctlWorks(t, a, b)
+
+		for _, addr := range []string{"memory://here", "tcp://here", "unknown://here"} {
+			_, err = server.Listen(addr)
+			assert.ErrorContains(t, err, "spindle: listen "+addr)
+		}
+	})
+}
+
+func TestClosingAPausedListenerEndsTheDialsThatWait(t *testing.T) {
+	ctlNoLeaks(t)
+	l := ctlListen(t, ctlOpen(t, spindle.Config{}))
+	require.NoError(t, l.Pause())
+	first, second := ctlRawDial(t, l), ctlRawDial(t, l)
+	require.NoError(t, l.Close())
+	ctlAwaitHangUp(t, first)
+	ctlAwaitHangUp(t, second)
+	assert.ErrorIs(t, l.Pause(), spindle.ErrClosed)
+	assert.ErrorIs(t, l.Resume(), spindle.ErrClosed)
 }
 
 func TestAcceptGivesTheOldestThatIsOpenOrUnread(t *testing.T) {

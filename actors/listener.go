@@ -62,7 +62,7 @@ func (n *Node) Listen(addr string) (*Listener, error) {
 	}
 	given := n.opts.Settings
 	reported, warning, err := target.Reported(sock.Addr(), address.Reach{
-		Advertise: given.Advertise, Networks: given.Networks, Optional: given.NetworksInherited,
+		Advertise: given.Advertise, Networks: given.Networks, Pscom: given.NetworksInherited,
 	})
 	if err != nil {
 		sock.Close()

@@ -1,6 +1,7 @@
 package address
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,6 +19,8 @@ func TestABadAddressIsQuotedAndExplained(t *testing.T) {
 		"host:http":                         "port from 0 to 65535",
 		"host:65536":                        "port from 0 to 65535",
 		"unix:":                             "want unix:/path",
+		"memory://":                         "want PLUGIN://place",
+		"://x":                              "want PLUGIN://place",
 		"unix:@":                            "want unix:/path",
 		"unix:/a\x00b":                      `"unix:/a\x00b"`,
 		"ho\nst:1":                          `"ho\nst:1"`,
@@ -34,4 +37,35 @@ func TestARelativePathDoesNotDependOnALaterWorkingDirectory(t *testing.T) {
 	a, err := Parse("unix:./s")
 	require.NoError(t, err)
 	assert.Equal(t, filepath.Join(string(os.PathSeparator), "s"), a.name)
+}
+
+func TestAnAddressTellsItsParts(t *testing.T) {
+	for addr, want := range map[string][3]string{
+		"db1:7000":       {"db1", "", ""},
+		"[::1]:0":        {"::1", "", ""},
+		"unix:///a":      {"", "", ""},
+		"memory://a:1":   {"", "memory", "a:1"},
+		"my-net://a://b": {"", "my-net", "a://b"},
+	} {
+		a, err := Parse(addr)
+		require.NoError(t, err)
+		plugin, place := a.Scheme()
+		assert.Equal(t, want, [3]string{a.Host(), plugin, place})
+		assert.False(t, a.Abstract())
+	}
+	for name, want := range map[string]bool{"@a": true, "@": false, "": false, "/a": false} {
+		assert.Equal(t, want, Abstract(&net.UnixAddr{Name: name}), name)
+	}
+}
+
+func TestAnAdvertisedHostGetsTheListenersPortUnlessItHasOne(t *testing.T) {
+	bound := &net.TCPAddr{IP: net.IPv4zero, Port: 7}
+	for advertised, want := range map[string]string{
+		"192.0.2.1": "192.0.2.1:7", "gate:80": "gate:80",
+		"2001:db8::1": "[2001:db8::1]:7", "[2001:db8::1]": "[2001:db8::1]:7", "[2001:db8::1]:80": "[2001:db8::1]:80",
+	} {
+		got, _, err := Address{}.Reported(bound, Reach{Advertise: advertised})
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
 }

@@ -27,8 +27,9 @@ type Reach struct {
 	Advertise string
 	// Networks, which IsNetwork accepts, are best first.
 	Networks []string
-	// Optional makes it a warning, not an error, if this host is in none.
-	Optional bool
+	// Pscom reads Networks as pscom does: a name may be that of a host in the
+	// network, and it is no error if this host is in none.
+	Pscom bool
 }
 
 // Reported returns what peers should dial to get to bound, the socket that a
@@ -64,7 +65,7 @@ func (a Address) Reported(bound net.Addr, reach Reach) (addr, warning string, er
 // pick chooses from list, which is best first and not empty.
 func (r Reach) pick(list []local) (best local, warning string, err error) {
 	for _, network := range r.Networks {
-		if i := findIn(network, list); i >= 0 {
+		if i := r.findIn(network, list); i >= 0 {
 			return list[i], "", nil
 		}
 	}
@@ -75,7 +76,7 @@ func (r Reach) pick(list []local) (best local, warning string, err error) {
 			have = append(have, fmt.Sprintf("%v on %q", l.prefix, l.device))
 		}
 		missing := fmt.Sprintf("no address in %q (it has %s)", strings.Join(r.Networks, ","), strings.Join(have, ", "))
-		if !r.Optional {
+		if !r.Pscom {
 			return local{}, "", fmt.Errorf("the listener has %s: change SPINDLE_NETWORK", missing)
 		}
 		warning = "PSP_NETWORK is ignored: the listener has " + missing
@@ -86,23 +87,19 @@ func (r Reach) pick(list []local) (best local, warning string, err error) {
 }
 
 // findIn returns the index of the first of list that is in network, or -1.
-func findIn(network string, list []local) int {
+func (r Reach) findIn(network string, list []local) int {
 	if prefix, err := netip.ParsePrefix(network); err == nil {
 		return slices.IndexFunc(list, func(l local) bool { return prefix.Contains(l.prefix.Addr()) })
 	}
 	if ip, err := netip.ParseAddr(network); err == nil {
 		return findBeside(ip, list)
 	}
-	if i := slices.IndexFunc(list, func(l local) bool { return l.device == network }); i >= 0 {
+	if i := slices.IndexFunc(list, func(l local) bool { return l.device == network }); i >= 0 || !r.Pscom {
 		return i
-	}
-	if _, err := net.InterfaceByName(network); err == nil {
-		return -1
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lookupPatience)
 	defer cancel()
-	// A name that is unknown here may be an interface of other hosts.
-	ips, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", network)
+	ips, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", network) // an unknown name matches nothing
 	for _, ip := range ips {
 		// A host's own name often leads to loopback as well.
 		if i := findBeside(ip, list); i >= 0 && !ip.IsLoopback() {

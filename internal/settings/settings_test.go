@@ -31,6 +31,8 @@ func plugin(name string, priority int) plugins.Plugin {
 	return described{info: plugins.Info{Name: name, Priority: priority, EagerLimit: 1024}}
 }
 
+const key = "sixteen bytes, and some more"
+
 var registered = []plugins.Plugin{plugin("tcp", 10), plugin("shm", 30), plugin("my-net", 20)}
 
 func resolved(t require.TestingT, c Config, environ ...string) *Values {
@@ -67,8 +69,11 @@ func TestNothingSetGivesTheDefaults(t *testing.T) {
 }
 
 func TestEveryValueCanBePastedIntoItsVariable(t *testing.T) {
-	first := resolved(t, Config{Plugins: []string{"tcp", "shm"}, CPUs: []int{8, 0, 1, 2}, PeerTimeout: -time.Hour, MaxAlloc: 1025})
-	var environ []string
+	first := resolved(t, Config{
+		Plugins: []string{"tcp", "shm"}, CPUs: []int{8, 0, 1, 2}, PeerTimeout: -time.Hour, MaxAlloc: 1025,
+		Key: key, Networks: []string{"eth1", "10.0.0.0/8"}, Advertise: "[::1]:7", SocketMode: 0o60, SocketGroup: "staff",
+	})
+	environ := []string{"SPINDLE_KEY=" + key} // the one value that is not shown
 	for _, e := range first.Entries() {
 		environ = append(environ, e.Variable+"="+e.Value)
 	}
@@ -104,6 +109,12 @@ func TestVariablesAreReadKindly(t *testing.T) {
 		{"PEER_TIMEOUT", "Never", "never"},
 		{"PEER_TIMEOUT", "-1s", "never"},
 		{"PEER_TIMEOUT", "1.5 S", "1.5s"},
+		{"RECONNECT", "OFF", "off"},
+		{"RECONNECT", "-1s", "off"},
+		{"RECONNECT", "5s", "5s"},
+		{"NETWORK", "10.1.0.0 ib0, fd00::/8,", "10.1.0.0,ib0,fd00::/8"},
+		{"SOCKET_MODE", "660", "0660"},
+		{"SOCKET_MODE", "0o660", "0660"},
 		{"CLOSE_TIMEOUT", "1m 30s", "1m30s"},
 		{"CONN_BUDGET", "256k", "256KiB"},
 		{"NODE_BUDGET", "1.5 GB,", "1536MiB"},
@@ -132,6 +143,18 @@ func TestABadVariableIsNamedWithItsValueAndWhatIsWanted(t *testing.T) {
 		{"PEER_TIMEOUT", "0", "or never"},
 		{"PEER_TIMEOUT", "0s", "at least 1ms"},
 		{"PEER_TIMEOUT", "9999999999h", "want a duration"},
+		{"RECONNECT", "0", "or off"},
+		{"NETWORK", "eth0,10.0.0.0/33", `bad network "10.0.0.0/33"`},
+		{"NETWORK", "10.0.0", "bad network"},
+		{"ADVERTISE", "0.0.0.0", "want host or host:port"},
+		{"ADVERTISE", ":80", "want host or host:port"},
+		{"ADVERTISE", "gate:0", "want host or host:port"},
+		{"ADVERTISE", "tcp://gate:80", "want host or host:port"},
+		{"ADVERTISE", "a b", "want host or host:port"},
+		{"SOCKET_MODE", "rw", "want octal"},
+		{"SOCKET_MODE", "0", "want octal"},
+		{"SOCKET_MODE", "4755", "want octal"},
+		{"SOCKET_GROUP", "a\x1bb", "want a group"},
 		{"CLOSE_TIMEOUT", "never", "want a duration"},
 		{"HANDSHAKE_TIMEOUT", "-1s", "too small"},
 		{"CONN_BUDGET", "lots", "64KiB"},
@@ -170,6 +193,38 @@ func TestABadFieldIsNamed(t *testing.T) {
 		_, err := Resolve(c, registered, nil)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestTheKeyIsNeverShown(t *testing.T) {
+	for _, v := range []*Values{resolved(t, Config{Key: key}), resolved(t, Config{}, "SPINDLE_KEY="+key+"\n")} {
+		assert.Equal(t, key, v.Key)
+		assert.Equal(t, hidden, entry(t, v, "SPINDLE_KEY").Value)
+		assert.NotContains(t, fmt.Sprint(v.Entries(), v.Warnings), key)
+	}
+	_, err := Resolve(Config{Key: key[:15]}, registered, nil)
+	assert.EqualError(t, err, "Config.Key=(hidden): too short: want "+sharedKey.want)
+	for _, bad := range []string{key[:15], hidden} {
+		_, err = Resolve(Config{}, registered, []string{"SPINDLE_KEY=" + bad})
+		assert.EqualError(t, err, "SPINDLE_KEY=(hidden): too short: want "+sharedKey.want)
+	}
+}
+
+func TestReconnectTurnedOffInCodeBeatsTheEnvironment(t *testing.T) {
+	assert.Zero(t, resolved(t, Config{Reconnect: -1}, "SPINDLE_RECONNECT=5s").Reconnect)
+}
+
+func TestPscomsNetworkCountsOnlyIfOursIsUnset(t *testing.T) {
+	const theirs = "PSP_NETWORK=10.1.0.0"
+	for want, v := range map[string]*Values{
+		"[10.1.0.0] true": resolved(t, Config{}, theirs, "SPINDLE_NETWORK="),
+		"[eth0] false":    resolved(t, Config{}, theirs, "SPINDLE_NETWORK=eth0"),
+		"[eth1] false":    resolved(t, Config{Networks: []string{"eth1"}}, theirs),
+	} {
+		assert.Equal(t, want, fmt.Sprint(v.Networks, v.NetworksInherited))
+		assert.Empty(t, v.Warnings)
+	}
+	_, err := Resolve(Config{}, registered, []string{"PSP_NETWORK=10/8"})
+	assert.ErrorContains(t, err, `PSP_NETWORK="10/8"`)
 }
 
 func TestEveryBadValueIsReportedAtOnce(t *testing.T) {
