@@ -10,6 +10,7 @@ import (
 var registry struct {
 	sync.Mutex
 	plugins []Plugin
+	faults  Faults
 }
 
 var validName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}$`)
@@ -46,4 +47,22 @@ func Registered() []Plugin {
 	registry.Lock()
 	defer registry.Unlock()
 	return slices.Clone(registry.plugins)
+}
+
+// Faults reads a file of rules for one node, and returns what wraps each of that
+// node's plugins.
+type Faults func(file string) (wrap func(Plugin) Plugin, err error)
+
+// RegisterFaults gives SPINDLE_FAULTS its effect. Package fault calls it from init.
+func RegisterFaults(f Faults) {
+	registry.Lock()
+	defer registry.Unlock()
+	registry.faults = f
+}
+
+// RegisteredFaults returns what RegisterFaults was given, or nil.
+func RegisteredFaults() Faults {
+	registry.Lock()
+	defer registry.Unlock()
+	return registry.faults
 }

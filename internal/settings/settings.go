@@ -125,6 +125,9 @@ func Resolve(c Config, registered []plugins.Plugin, environ []string) (*Values, 
 	}
 	v.NetworksInherited = len(v.Networks) > 0 && len(c.Networks) == 0 && networkList.tidy(env[ownNetwork]) == ""
 	rankPlugins(v.Plugins, v.allowed)
-	v.Warnings = env.strays(v.entries)
+	v.Warnings = env.strays(append(v.Entries(), Entry{Variable: faultsVariable}))
+	if err := v.injectFaults(env, plugins.RegisteredFaults()); err != nil {
+		return nil, err
+	}
 	return v, nil
 }
