@@ -56,15 +56,19 @@ func (e *end) close() {
 	if e.closed.Load() {
 		return
 	}
-	e.mu.Lock()
-	if e.fd >= 0 {
-		e.set.Forget(e.fd)
-	}
-	e.mu.Unlock()
+	e.forget()
 	assert.NoError(e.rig, e.link.Close(), "Link.Close")
 	e.closed.Store(true)
 	if e.started && e.taken {
 		assert.ErrorIs(e.rig, e.conn.Close(), net.ErrClosed, "the link took the handshake's socket and left it open")
+	}
+}
+
+func (e *end) forget() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.fd >= 0 {
+		e.set.Forget(e.fd)
 	}
 }
 

@@ -219,5 +219,10 @@ func noAllocations(r *rig) {
 	}
 	allocations := testing.AllocsPerRun(30, round)
 	require.NoError(r, err)
+	if r.security != nil && from.taken {
+		// crypto/tls allocates for each record that it reads, but polling must not.
+		allocations = testing.AllocsPerRun(1000, func() { _, err = to.link.Recv() })
+		require.NoError(r, err)
+	}
 	require.Zero(r, allocations, "allocations per %d items", len(script))
 }

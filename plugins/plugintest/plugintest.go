@@ -24,6 +24,9 @@ type Options struct {
 	// "tcp6" (on ::1) or "unix". If it is empty, Run uses "tcp" and "unix" in
 	// turn, and Pair uses "unix".
 	Network string
+	// Encrypted puts TLS on the handshake's socket, as a node with a key does.
+	// That socket passes no files, and a link that takes it may allocate.
+	Encrypted bool
 }
 
 var checks = []struct {
@@ -52,6 +55,9 @@ var checks = []struct {
 	{"WakerIsNotCalledAfterClose", quietAfterClose},
 	{"CloseWithoutStartLeavesTheSocketAlone", closeWithoutStart},
 	{"CloseWithoutStartFailsAStartedPeer", closeFailsStartedPeer},
+	{"ReturnedSocketIsInStep", returnedSocketIsInStep},
+	{"APeerThatReturnsItsSocketFirstIsNoFailure", peerReturnsFirst},
+	{"ReturnSocketFailsWithoutThePeer", returnWithoutPeer},
 	{"HandshakesRunConcurrently", concurrentHandshakes},
 	{"ConnectSurvivesABadPeer", badPeers},
 	{"ConnectReturnsWhenItsContextEnds", connectHonoursContext},

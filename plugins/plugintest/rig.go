@@ -2,6 +2,7 @@ package plugintest
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/spindle-go/spindle/internal/secure"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -27,6 +29,7 @@ type rig struct {
 	transports [2]plugins.Transport
 	names      [2]string
 	listener   net.Listener
+	security   *secure.Config // nil unless the socket is to be encrypted
 }
 
 func newRig(t testing.TB, p plugins.Plugin, o Options) *rig {
@@ -36,6 +39,11 @@ func newRig(t testing.TB, p plugins.Plugin, o Options) *rig {
 		r.transports[1], r.names[1] = r.transports[0], r.names[0]
 	} else {
 		r.transports[1] = r.open(p)
+	}
+	if o.Encrypted {
+		var err error
+		r.security, err = secure.New(rand.Text(), nil)
+		require.NoError(r, err)
 	}
 	r.listen(o.Network)
 	return r
@@ -88,7 +96,19 @@ func (r *rig) meet() (sides [2]*side) {
 		r.Cleanup(func() { conn.Close() })
 		sides[i] = &side{session: session{conn: conn, dialer: i == 0, peer: r.names[1-i]}, transport: r.transports[i]}
 	}
+	if r.security != nil {
+		r.together(func() error { return sides[0].encrypt(r.security) }, func() error { return sides[1].encrypt(r.security) })
+	}
 	return sides
+}
+
+func (s *side) encrypt(security *secure.Config) error {
+	conn, err := security.Handshake(s.conn, s.dialer, "", "plugintest")
+	if err != nil {
+		return errors.Join(err, s.conn.Close())
+	}
+	s.conn = conn
+	return nil
 }
 
 // connect runs this side's Connect, and then the end of the handshake. The

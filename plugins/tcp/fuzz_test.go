@@ -34,6 +34,9 @@ func model(stream []byte) (runs []run, violation bool) {
 	for len(stream) >= 16 {
 		length, bulk := int(le.Uint32(stream)&0x3fffffff), stream[3] >= 0x80
 		h, rest := plugins.Header{Op: le.Uint32(stream[4:]), Arg: le.Uint64(stream[8:])}, stream[16:]
+		if len(rest) == 0 && parseHeader(stream) == endMarker {
+			break
+		}
 		if bulk && (length == 0 || length > maxBulkBytes) || !bulk && length > plugins.MaxFrame {
 			return runs, true
 		}
@@ -61,6 +64,8 @@ func FuzzRecvAgreesWithAPlainParser(f *testing.F) {
 		b[3] |= 0x40
 		return b
 	}
+	marker := make([]byte, headerBytes)
+	endMarker.put(marker)
 	for seed := range uint64(4) {
 		for _, frames := range [][][]byte{
 			{},
@@ -70,6 +75,8 @@ func FuzzRecvAgreesWithAPlainParser(f *testing.F) {
 			{frame(1, false, idleBytes), frame(2, false, mediumBytes), frame(3, true, 5000)[:900]},
 			{frame(1, true, 20), encode(1, true, 0, nil)},
 			{encode(1, false, plugins.MaxFrame+1, nil)},
+			{frame(1, true, 20), marker},
+			{marker, frame(1, false, 0)},
 		} {
 			f.Add(bytes.Join(frames, nil), seed)
 		}

@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/spindle-go/spindle/plugins"
@@ -34,6 +35,10 @@ type header struct {
 	length       int
 	bulk, padded bool
 }
+
+// endMarker follows the last frame of a link that returns its socket. It is not
+// valid as a frame.
+var endMarker = header{Header: plugins.Header{Op: 0xffffffff, Arg: 0x6b636162646e6168}, bulk: true}
 
 func newHeader(h plugins.Header, length int, bulk bool) header {
 	return header{Header: h, length: length, bulk: bulk, padded: length >= padFromBytes}
@@ -82,6 +87,9 @@ func (h header) valid() bool {
 
 // violation describes a header that is not valid.
 func (h header) violation() error {
+	if h == endMarker {
+		return errors.New("tcp: the peer sent bytes behind its end marker")
+	}
 	if h.bulk {
 		return fmt.Errorf("tcp: the peer sent a bulk frame of %d bytes: want 1 to %d", h.length, maxBulkBytes)
 	}

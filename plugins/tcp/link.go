@@ -9,12 +9,14 @@ import (
 	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 
+	"github.com/spindle-go/spindle/internal/secure"
 	"github.com/spindle-go/spindle/plugins"
 )
 
 type link struct {
 	fd        int      // -1 once closed
 	handshake net.Conn // the same socket as fd; nil from Start on
+	sealed    *sealed  // nil unless the handshake's socket had TLS on it
 	waker     plugins.Waker
 
 	// sendErrno is why a write failed. The sending half sets it once, and Recv
@@ -31,8 +33,9 @@ type link struct {
 }
 
 var (
-	_ plugins.Filler  = (*link)(nil)
-	_ plugins.Trimmer = (*link)(nil)
+	_ plugins.Filler         = (*link)(nil)
+	_ plugins.Trimmer        = (*link)(nil)
+	_ plugins.SocketReturner = (*link)(nil)
 )
 
 func newLink(fd int, handshake net.Conn) *link {
@@ -44,6 +47,9 @@ func newLink(fd int, handshake net.Conn) *link {
 
 func (l *link) Start(w plugins.Waker) {
 	l.waker = w
+	if conn, ok := l.handshake.(*secure.Conn); ok {
+		l.sealed = seal(l.fd, conn)
+	}
 	// This takes the socket out of the netpoller, and fd keeps it open.
 	l.handshake.Close()
 	l.handshake = nil
@@ -51,6 +57,10 @@ func (l *link) Start(w plugins.Waker) {
 }
 
 func (l *link) Arm(room bool) bool {
+	// Watching the socket would miss what waits to be decrypted.
+	for l.sealed != nil && l.sealed.pending() && !l.in.ready() {
+		l.read(l.in.missing())
+	}
 	if l.in.ready() || l.sendErrno.Load() != 0 || room && l.out.takeRoom() {
 		return false
 	}
@@ -72,12 +82,15 @@ func (l *link) Trim() {
 }
 
 func (l *link) Close() error {
-	if l.fd < 0 {
-		return nil
-	}
 	l.out.held.release()
 	l.in.buf.release()
 	l.in.frame.Data, l.in.err = nil, net.ErrClosed
+	if l.sealed != nil {
+		l.sealed.release()
+	}
+	if l.fd < 0 {
+		return nil
+	}
 	err := unix.Close(l.fd)
 	l.fd = -1
 	return os.NewSyscallError("tcp: close", err)

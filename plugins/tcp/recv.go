@@ -54,6 +54,9 @@ func (in *recvHalf) missing() int {
 	}
 	switch h := parseHeader(in.buf.bytes()); {
 	case !h.valid():
+		if h == endMarker && have == headerBytes {
+			return 1 // it is left for ReturnSocket, unless a byte follows
+		}
 		return 0
 	case h.bulk:
 		return max(h.size()+1-have, 0)
@@ -91,7 +94,7 @@ func (in *recvHalf) takeBulk(limit int) []byte {
 	return in.buf.take(n)
 }
 
-// read makes one system call, with space for the missing bytes at least, and
+// read reads once, with space for the missing bytes at least, and
 // reports whether any came.
 func (l *link) read(missing int) bool {
 	in := &l.in
@@ -108,8 +111,14 @@ func (l *link) read(missing int) bool {
 	space := in.buf.space()
 	space = space[:min(len(space), missing+ahead)]
 	sendErrno := l.sendErrno.Load()
-	n, errno := recv(l.fd, space)
-	n = l.received(n, errno, unix.Errno(sendErrno))
+	var n int
+	if l.sealed == nil {
+		var errno unix.Errno
+		n, errno = recv(l.fd, space)
+		n = l.received(n, errno, unix.Errno(sendErrno))
+	} else {
+		n = l.decrypt(space, nil, unix.Errno(sendErrno))
+	}
 	in.buf.tail += n
 	in.wide = n == len(space)
 	in.lean = in.lean && n == 0
@@ -138,7 +147,17 @@ func (l *link) received(n int, errno, sendErrno unix.Errno) int {
 	return 0
 }
 
-// Fill makes one system call at most.
+// decrypt is a read and received, under TLS.
+func (l *link) decrypt(a, b []byte, sendErrno unix.Errno) int {
+	n, errno, failure := l.sealed.recv(a, b)
+	if failure != nil {
+		l.in.err = failure
+		return 0
+	}
+	return l.received(n, errno, sendErrno)
+}
+
+// Fill reads once at most.
 func (l *link) Fill(dst []byte) int {
 	in := &l.in
 	if !in.bulk {
@@ -179,8 +198,14 @@ func (l *link) readInto(dst []byte) int {
 		dst, tail = dst[:in.bulkLeft], in.buf.space()[:tailBytes]
 	}
 	sendErrno := l.sendErrno.Load()
-	n, errno := recvv(l.fd, dst, tail)
-	n = l.received(n, errno, unix.Errno(sendErrno))
+	var n int
+	if l.sealed == nil {
+		var errno unix.Errno
+		n, errno = recvv(l.fd, dst, tail)
+		n = l.received(n, errno, unix.Errno(sendErrno))
+	} else {
+		n = l.decrypt(dst, tail, unix.Errno(sendErrno))
+	}
 	filled := min(n, len(dst))
 	in.bulkLeft -= filled
 	in.buf.tail += n - filled

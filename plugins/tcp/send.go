@@ -73,7 +73,11 @@ func (l *link) Flush() bool {
 		return true
 	}
 	publish()
-	o.held.take(l.written(send(l.fd, o.held.bytes())))
+	if l.sealed == nil {
+		o.held.take(l.written(send(l.fd, o.held.bytes())))
+	} else {
+		o.held.take(l.written(l.sealed.send([3][]byte{o.held.bytes()})))
+	}
 	l.settle()
 	o.burst.flushed(monotonic())
 	return o.held.len() == 0
@@ -93,9 +97,12 @@ func (l *link) write(head header, data []byte) {
 	head.put(front)
 	publish()
 	var n int
-	if o.held.len() == 0 && len(data) <= inlineBytes {
+	switch {
+	case l.sealed != nil:
+		n = l.written(l.sealed.send([3][]byte{o.held.bytes(), front, data}))
+	case o.held.len() == 0 && len(data) <= inlineBytes:
 		n = l.written(send(l.fd, append(front, data...)))
-	} else {
+	default:
 		n = l.written(sendv(l.fd, o.held.bytes(), front, data))
 	}
 	n -= len(o.held.take(min(n, o.held.len())))
@@ -110,15 +117,19 @@ func (l *link) write(head header, data []byte) {
 
 // written returns the count of a write, and breaks the link if it failed.
 func (l *link) written(n int, errno unix.Errno) int {
-	switch errno {
-	case 0:
+	if errno == 0 {
 		return n
-	case unix.EAGAIN, unix.EINTR, unix.ENOBUFS:
-	default:
+	}
+	if !passing(errno) {
 		l.sendErrno.Store(uint32(errno))
 		l.waker.Wake()
 	}
 	return 0
+}
+
+// passing reports whether a write that failed so may be tried again.
+func passing(errno unix.Errno) bool {
+	return errno == unix.EAGAIN || errno == unix.EINTR || errno == unix.ENOBUFS
 }
 
 // settle follows every write.

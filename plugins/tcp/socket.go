@@ -8,11 +8,16 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/spindle-go/spindle/internal/secure"
 )
 
 // duplicate returns a second, non-blocking descriptor for conn's socket, which
 // Go's netpoller does not know and child processes do not inherit.
 func duplicate(conn net.Conn) (int, error) {
+	if encrypted, ok := conn.(*secure.Conn); ok {
+		conn = encrypted.Socket()
+	}
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
 		return -1, fmt.Errorf("the handshake runs on a %T, not on a plain socket", conn)

@@ -5,6 +5,10 @@
 // non-blocking system calls on it. A lone frame costs one of them, and a burst
 // is coalesced. Each half buffers at most 336 KiB; after Trim the whole link
 // holds under 4 KiB.
+//
+// If the handshake's socket has TLS on it, the frames go through that session,
+// still without blocking. Each half then buffers up to 80 KiB more, and
+// crypto/tls keeps room for the largest record that it has read.
 package tcp
 
 import (

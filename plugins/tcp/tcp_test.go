@@ -13,6 +13,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestConformance(t *testing.T) { plugintest.Run(t, Plugin(), plugintest.Options{}) }
 
+func TestConformanceUnderTLS(t *testing.T) {
+	plugintest.Run(t, Plugin(), plugintest.Options{Encrypted: true})
+}
+
 func TestConformanceOverIPv6(t *testing.T) {
 	l, err := net.Listen("tcp6", "[::1]:0")
 	if err != nil {
