@@ -67,7 +67,7 @@ command; 'spindle info' lists them.`,
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(benchCommand(), peerCommand(), pipeCommand(), infoCommand())
+	root.AddCommand(benchCommand(), peerCommand(), pipeCommand(), infoCommand(), keygenCommand())
 	tightenBuiltins(root)
 	return root
 }

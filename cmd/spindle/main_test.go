@@ -66,7 +66,7 @@ func TestAFailureExitsWith1AndSaysWhatIsWrong(t *testing.T) {
 }
 
 func TestHelpHasExamples(t *testing.T) {
-	for _, line := range []string{"", "--help", "help bench", "bench -h", "pipe --help", "info --help"} {
+	for _, line := range []string{"", "--help", "help bench", "bench -h", "pipe --help", "info --help", "keygen --help"} {
 		stdout, stderr := run(t, 0, line)
 		assert.Contains(t, stdout, "Examples:", line)
 		assert.NotContains(t, stdout, peerCommandName, line)

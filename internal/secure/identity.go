@@ -33,13 +33,18 @@ func (c *Config) Identify(sock net.Conn) Identity {
 		id.Certificates, id.Chained, id.SharedKey = state.PeerCertificates, len(state.VerifiedChains) > 0, c.shared
 		sock = conn.socket
 	}
+	id.Process = PeerProcess(sock)
+	return id
+}
+
+// PeerProcess returns nil unless sock is an open Unix socket.
+func PeerProcess(sock net.Conn) (p *Process) {
 	if unixSock, ok := sock.(*net.UnixConn); ok {
 		if raw, err := unixSock.SyscallConn(); err == nil {
-			// A closed socket has no peer.
-			_ = raw.Control(func(fd uintptr) { id.Process = peerProcess(int(fd)) })
+			_ = raw.Control(func(fd uintptr) { p = credentials(int(fd)) }) // fails only if it is closed
 		}
 	}
-	return id
+	return p
 }
 
 // OurUser reports whether the peer is known to run as the same user as we do.

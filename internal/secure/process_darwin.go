@@ -2,7 +2,7 @@ package secure
 
 import "golang.org/x/sys/unix"
 
-func peerProcess(fd int) *Process {
+func credentials(fd int) *Process {
 	cred, err := unix.GetsockoptXucred(fd, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
 	if err != nil {
 		return nil

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func peerProcess(fd int) *Process {
+func credentials(fd int) *Process {
 	cred, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
 		return nil
