@@ -90,7 +90,7 @@ func TestAWildcardListenerReportsAFamilyThatItServes(t *testing.T) {
 	if probe, err := net.ListenPacket("udp6", "[::]:0"); err != nil {
 		lack(t, "IPv6", err)
 	} else {
-		probe.Close()
+		require.NoError(t, probe.Close())
 	}
 	server, client := startHost(t), startHost(t)
 	wire(t, "eth0", server, "fd00::1/64", client, "fd00::2/64")
