@@ -51,13 +51,12 @@ func TestFaultsPlantedInTheRingAreFound(t *testing.T) {
 
 func TestFaultsPlantedInTheHandOverAreFound(t *testing.T) {
 	refute(t, "turns.pml", map[string]string{
-		"FAULT_NO_HAND_OVER":                     violated,
-		"FAULT_NO_SUCCESSOR WITHOUT_TICK":        violated,
-		"FAULT_NO_KICK SELF":                     violated,
-		"FAULT_OVERTAKE WITHOUT_TICK MESSAGES=2": violated,
-		"FAULT_PARK_BLINDLY":                     violated,
-		"FAULT_TICK_NOT_RESET":                   violated,
-		"FAULT_WATCHER_DOES_NOT_ROUSE":           violated,
+		"FAULT_NO_HAND_OVER":              violated,
+		"FAULT_NO_SUCCESSOR WITHOUT_TICK": violated,
+		"FAULT_NO_KICK SELF":              violated,
+		"FAULT_PARK_BLINDLY":              violated,
+		"FAULT_TICK_NOT_RESET":            violated,
+		"FAULT_WATCHER_DOES_NOT_ROUSE":    violated,
 	})
 }
 

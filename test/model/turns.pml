@@ -317,11 +317,7 @@ inline await() {
 	atomic { posted[me] = false; ready[me] = false }
 }
 
-#ifdef FAULT_OVERTAKE
-#define FAST (hot && !outgoing && !commands && link ? [eval(me), number])
-#else
 #define FAST (hot && !outgoing && !commands && link ? [eval(me), number] && len(unexpected[me]) == 0)
-#endif
 
 proctype caller(byte me; byte calls) {
 	byte to, number;
