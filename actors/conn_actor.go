@@ -113,10 +113,10 @@ func (a *connActor) closing(ctx actor.Context) { a.linked(ctx) }
 func (a *connActor) linked(ctx actor.Context) {
 	switch msg := ctx.Message().(type) {
 	case tick:
-		if a.watchdog.beats {
+		// The look comes first: a link with an unread heartbeat cannot be trimmed.
+		if a.look(); a.watchdog.beats {
 			a.conn.engine.Heartbeat()
 		}
-		a.look()
 	case unlinked:
 		if cause := a.conn.unlinked.Swap(nil); cause != nil && *cause == nil {
 			a.releaseLink()
@@ -124,10 +124,14 @@ func (a *connActor) linked(ctx actor.Context) {
 			a.broken(*cause)
 		}
 	case socketSpoke:
-		if msg.reader == a.reader && msg.reader.err != nil {
-			a.failLink(msg.reader.err)
-		} else {
+		switch {
+		case msg.reader != a.reader || msg.reader.err == nil || errors.Is(msg.reader.err, errAbortedThere):
 			a.always(ctx)
+		case a.conn.engine.SaidFarewell():
+			// The peer may have ended in order, and its last frame be slower than
+			// the socket. The link's own end, or the timer, settles it.
+		default:
+			a.failLink(msg.reader.err)
 		}
 	default:
 		a.always(ctx)
@@ -144,10 +148,14 @@ func (a *connActor) always(ctx actor.Context) {
 	case tick:
 		a.look()
 	case socketSpoke:
-		if msg.reader == a.reader && msg.reader.err != nil {
-			a.broken(msg.reader.err)
-		} else if msg.reader == a.reader {
+		switch err := msg.reader.err; {
+		case msg.reader != a.reader:
+		case err == nil:
 			a.resumeSeen = true
+		case errors.Is(err, errAbortedThere):
+			a.conn.engine.Lose(err)
+		default:
+			a.broken(err)
 		}
 	case joined:
 		a.onJoined()
@@ -241,6 +249,11 @@ func (a *connActor) useLink(o outcome) {
 // onJoined takes a link that the peer has dialled: the first of a declared
 // connection, or one that replaces ours, which we may not yet know to be broken.
 func (a *connActor) onJoined() {
+	if !a.made && a.node.registry.shaking(a.conn) {
+		// Our own dial is left to be refused. Broken off, it could reach the peer
+		// after this connection has ended, and pass for another.
+		return
+	}
 	o := a.conn.door.take(false)
 	switch {
 	case o == nil:

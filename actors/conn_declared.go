@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,11 +104,12 @@ func (a *connActor) make(ctx context.Context) outcome {
 			}
 			return nil
 		})
-		if !n.registry.endShake(c, o) && o.err == nil {
-			o.close(n)
-			return outcome{err: errPeersDial}
+		if n.registry.endShake(c, o) {
+			return o
 		}
-		return o
+		o.close(n)
+		c.mailbox.tell(joined{}) // the peer's link may have waited for this
+		return outcome{err: cmp.Or(o.err, errPeersDial)}
 	})
 	if o.err != nil {
 		o.err = fmt.Errorf("it could not be reached at %s within %v (SPINDLE_HANDSHAKE_TIMEOUT): %s",

@@ -39,8 +39,13 @@ func (a *connActor) end() {
 		event.Kind, event.Err = Lost, c.cause
 		a.node.log.Info().Err(c.cause).Str("peer", c.Info().PeerName).Str("addr", c.Info().RemoteAddr).Msg("connection lost")
 	}
-	if c.cause != nil && a.relink != nil && a.link != nil {
-		_ = guard(a.node.log, "a link", a.relink.Close) // guard logs it
+	if c.cause != nil && a.relink != nil {
+		if a.link != nil {
+			_ = guard(a.node.log, "a link", a.relink.Close) // guard logs it
+		}
+		if a.sock != nil && !a.linkOwns {
+			a.writeByte(abortByte)
+		}
 	}
 	a.release()
 	if a.announced {

@@ -172,6 +172,7 @@ func (c *accepting) shake(ctx context.Context, a *connActor) outcome {
 	n := a.node
 	return n.shake(ctx, c.sock, false, func(local *handshake.Local) {
 		local.SameUser = address.Abstract(c.sock.LocalAddr())
+		local.Progress = c.listener.pending.progress(a)
 		local.Admit = func(res handshake.Result) error {
 			conn, err := n.registry.admit(n, res, a.conn, a.takeSlot)
 			if conn == a.conn {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -207,10 +206,7 @@ func (a *connActor) resumeIfWanted() {
 	limit := a.node.opts.Settings.HandshakeTimeout
 	if !a.resumeSent && (a.resumeWanted || a.resumeSeen || a.conn.engine.SendErr() != nil) {
 		a.resumeSent, a.suspendWanted = true, false
-		// The socket is empty, so this does not wait, and the reader sees a failure.
-		_ = a.sock.SetWriteDeadline(time.Now().Add(limit))
-		_, _ = a.sock.Write([]byte{resumeByte})
-		_ = a.sock.SetWriteDeadline(time.Time{})
+		a.writeByte(resumeByte)
 		// A peer may stay stopped as long as it likes, but with Reconnect the
 		// silence is more likely a socket that a change of network has killed.
 		if a.relink != nil {

@@ -107,6 +107,12 @@ func (r *registry) beginShake(c *Conn) bool {
 	return c.entry.shaking
 }
 
+func (r *registry) shaking(c *Conn) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return c.entry.shaking
+}
+
 // endShake reports whether the dial has made the connection.
 func (r *registry) endShake(c *Conn, o outcome) bool {
 	r.mu.Lock()

@@ -294,3 +294,11 @@ func (c *Conn) SendErr() error {
 	defer c.e.mu.Unlock()
 	return c.sendErr
 }
+
+// SaidFarewell reports whether this side has sent its last frame, after which the
+// peer may end the connection in order.
+func (c *Conn) SaidFarewell() bool {
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	return c.finSent && c.ackSent
+}

@@ -146,7 +146,7 @@ func (c *Conn) refuseForHandler(length int) {
 func (t *inbound) pullForHandler() {
 	l := t.lane
 	e := l.conn.e
-	if t.State() != rendezvous.Announced {
+	if t.State() != rendezvous.Announced || t.sync && l.paused() {
 		return
 	}
 	if l.settle(); chargeFor(t.Len()) > max(e.budget.bytes, l.room()) {

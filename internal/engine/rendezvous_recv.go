@@ -22,6 +22,7 @@ type inbound struct {
 	msg  *message // while it is unmatched
 	req  *Request
 	dst  []byte // may be shorter than what was pulled
+	sync bool   // a pull tells the sender that it has been matched
 	due  int64
 	node node[inbound]
 }
@@ -44,7 +45,7 @@ func (l *Lane) acceptAnnouncement(tag uint64, flags wire.Flags, body []byte) err
 	}
 	l.loan.envelopes--
 	t := inbounds.Get().(*inbound)
-	t.id, t.lane = id, l
+	t.id, t.lane, t.sync = id, l, flags&wire.Sync != 0
 	t.Announce(length)
 	c.inbound[id] = t
 	if pushed {
@@ -55,7 +56,7 @@ func (l *Lane) acceptAnnouncement(tag uint64, flags wire.Flags, body []byte) err
 	if r := l.claim(tag, length); r != nil {
 		t.req = r
 		t.pull(r.buf)
-		if flags&wire.Sync == 0 {
+		if !t.sync {
 			l.invite(length)
 		}
 	} else {
@@ -64,7 +65,7 @@ func (l *Lane) acceptAnnouncement(tag uint64, flags wire.Flags, body []byte) err
 		l.loan.heldEnvelopes++
 		if pushed {
 			t.pullIntoBudget()
-		} else if flags&wire.Sync == 0 && length <= c.e.opts.ConnBudget {
+		} else if !t.sync && length <= c.e.opts.ConnBudget {
 			t.due = c.e.now() + pullDelay
 			c.e.announced.push(&t.node, t)
 		}
