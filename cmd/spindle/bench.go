@@ -41,8 +41,8 @@ Latency is half of a round trip. Rate and bandwidth stream one way, and stop the
 clock when the peer confirms the last message. Every payload is checked.`,
 		Example: `  spindle bench
   spindle bench latency --plugin shm --size 8,1KiB --cpus 0,1 --json
-  spindle bench --listen 0.0.0.0:7000              # on host1
-  spindle bench --dial host1:7000                  # on host2`,
+  spindle bench --listen 0.0.0.0:7000              # on host1, with SPINDLE_KEY set
+  spindle bench --dial host1:7000                  # on host2, with the same key`,
 		ValidArgs: words(bench.Tests()),
 		PreRunE:   func(cmd *cobra.Command, tests []string) error { return o.parse(cmd, tests, sizes) },
 		RunE: failing(func(cmd *cobra.Command) error {
