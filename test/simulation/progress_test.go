@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spindle-go/spindle"
 )
@@ -31,6 +32,8 @@ func (w *world) lull() {
 			}
 		}
 	}
+	// A node on which nobody waits takes a millisecond to notice a withdrawal.
+	w.sleep(3 * time.Millisecond)
 	w.faults.forget()
 	now := w.now()
 	for _, m := range w.calls {
