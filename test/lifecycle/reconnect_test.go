@@ -4,12 +4,14 @@ package lifecycle
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/spindle-go/spindle"
 	"github.com/spindle-go/spindle/plugins/fault"
@@ -271,4 +273,42 @@ func TestSuspendWaitsForABrokenLinkToHeal(t *testing.T) {
 		resume(s)
 		exchange(s, s.Conn)
 	}, follow)
+}
+
+// shutDownSocket breaks the one TCP connection that this process has.
+func shutDownSocket(s *side) {
+	open, err := harness.Descriptors()
+	require.NoError(s, err)
+	var connected []int
+	for _, description := range open {
+		var fd int
+		_, err := fmt.Sscan(description, &fd)
+		require.NoError(s, err)
+		if peer, _ := unix.Getpeername(fd); peer != nil {
+			if _, ok := peer.(*unix.SockaddrInet4); ok {
+				connected = append(connected, fd)
+			}
+		}
+	}
+	require.Len(s, connected, 1)
+	require.NoError(s, unix.Shutdown(connected[0], unix.SHUT_RDWR))
+}
+
+func TestASuspensionOutlivesItsSocket(t *testing.T) {
+	eachSide(t, func(_ *testing.T, run func(scene, func(*side), func(*side))) {
+		run(scene{Apart: true, Config: healing}, func(s *side) {
+			suspend(s)
+			waiting := postSend(s.Conn, 0)
+			shutDownSocket(s)
+			s.Until("a new suspension", func() bool { return s.Conn.Reconnects() != 0 && s.Conn.Suspended() })
+			requirePending(s, waiting)
+			resume(s)
+			assert.NoError(s, outcome(s, waiting))
+			exchange(s, s.Conn)
+		}, func(s *side) {
+			beSuspended(s)
+			recv(s, s.Conn, 0)
+			exchange(s, s.Conn)
+		})
+	})
 }
