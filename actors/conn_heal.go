@@ -19,6 +19,10 @@ const (
 	maxRedialPause = 200 * time.Millisecond
 )
 
+// courtesyTime is how long a link is healed only to finish a close. The peer may
+// have finished already, and be gone.
+const courtesyTime = time.Second
+
 // healTime is how long a link to that peer may take to heal, if it is positive.
 func (n *Node) healTime(peer handshake.Hello) time.Duration {
 	return min(n.opts.Settings.Reconnect, peer.Reconnect)
@@ -37,6 +41,9 @@ func (a *connActor) broken(cause error) {
 	a.conn.suspended.Store(false)
 	a.Become(a.healing)
 	limit := a.node.healTime(a.peer)
+	if a.conn.engine.Settled() {
+		limit = min(limit, courtesyTime)
+	}
 	dialer, peerID := a.dialer, a.peer.ID
 	a.startJob(limit, func(ctx context.Context) outcome {
 		var o outcome

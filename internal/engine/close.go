@@ -20,7 +20,10 @@ type closure struct {
 	closing, peerClosing bool
 	finSent, ackSent     bool // queued, at least
 	finSeen, ackSeen     bool
-	ended, drained       bool
+	// settled says that the peer has closed, and each side has all of the other's
+	// messages. Only the courtesies are left, so no failure is a loss any more.
+	settled        bool
+	ended, drained bool
 
 	sendErr error // why sends fail
 	recvErr error // why a receive fails that finds nothing
@@ -120,7 +123,7 @@ func (c *Conn) failSends() {
 	}
 }
 
-func (c *Conn) acceptFarewell(kind wire.Kind) error {
+func (c *Conn) acceptFarewell(kind wire.Kind, arg uint64) error {
 	switch {
 	case kind == wire.Closing && !c.peerClosing:
 		c.peerClosing = true
@@ -129,7 +132,9 @@ func (c *Conn) acceptFarewell(kind wire.Kind) error {
 		}
 		c.failSends()
 	case kind == wire.Fin && !c.finSeen && (c.closing || c.peerClosing) && len(c.inbound) == 0:
-		c.finSeen = true
+		c.tx.Lock()
+		c.finSeen, c.settled = true, c.peerClosing && arg == c.sent.messages
+		c.tx.Unlock()
 		if !c.closing {
 			c.stopReceiving(io.EOF)
 		}
@@ -148,7 +153,7 @@ func (c *Conn) acceptFarewell(kind wire.Kind) error {
 // finIfDue sends Fin once the last accepted message has left.
 func (c *Conn) finIfDue() {
 	if c.sendErr != nil && !c.finSent && c.copies.len == 0 && len(c.outbound) == 0 {
-		c.control(control{op: wire.Op(wire.Fin, 0, 0)})
+		c.control(control{op: wire.Op(wire.Fin, 0, 0), arg: c.received.messages})
 		c.finSent = true
 	}
 }
@@ -168,137 +173,17 @@ func (c *Conn) letGoIfDone() {
 	}
 }
 
-func (c *Conn) linkFailed(err error) {
-	switch {
-	case c.farewellDue():
-		c.end(nil)
-	case errors.Is(err, errs.ErrBroken):
-		c.unlink(err)
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		c.lose(errors.New("it has exited or aborted the connection"))
-	default:
-		c.lose(fmt.Errorf("the link failed: %w", err))
-	}
-}
-
-// Lose takes in what has arrived, and then ends the connection as lost unless
-// that has ended it.
-func (c *Conn) Lose(cause error) {
-	c.e.lock()
-	defer c.e.unlock()
-	c.takeInAll()
-	c.lose(cause)
-}
-
-func (c *Conn) takeInAll() {
-	const maxTurns = 1 << 14 // more than a link holds, unless the peer keeps it filled
-	for n := 0; n < maxTurns && c.takeIn(); n++ {
-		c.transmit()
-	}
-	if c.farewellDue() {
-		c.end(nil)
-	}
-}
-
-// takeIn takes one turn's frames, and reports whether there were any.
-func (c *Conn) takeIn() bool {
-	before := c.heard()
-	c.receive(false)
-	return c.heard() != before
-}
-
-func (c *Conn) lose(cause error) {
-	if c.ended {
-		return
-	}
-	// A loss must never pass for the io.EOF of an orderly close.
-	if errors.Is(cause, io.EOF) {
-		cause = errors.New(cause.Error())
-	}
-	err := fmt.Errorf("%w: %q: %w", errs.ErrPeerLost, c.peer, cause)
-	if c.sendErr == nil {
-		c.stopSending(err, err)
-	}
-	if c.recvErr == nil {
-		c.reason = err
-		c.stopReceiving(err)
-	}
-	c.end(err)
-}
-
-// Abort ends the connection at once, and discards unread messages.
-func (c *Conn) Abort(cause error) {
-	c.e.lock()
-	defer c.e.unlock()
-	c.abort(cause)
-}
-
-func (c *Conn) abort(cause error) {
-	if !c.closing {
-		c.closeLocally()
-	}
-	c.end(cause)
-}
-
-// end lets go of the link. sendErr and recvErr are set by now.
-func (c *Conn) end(cause error) {
-	if c.ended {
-		return
-	}
-	c.ended = true
-	c.dropLink()
-	c.controls.frames, c.controls.head = nil, 0
-	c.failSends()
-
-	c.result = cause
-	if cause == nil && c.dropped != 0 {
-		c.result = fmt.Errorf("%w: %q closed the connection before %d accepted messages could leave", errs.ErrClosed, c.peer, c.dropped)
-	}
-	completeAll(&c.flushes.pinged, c.result)
-	completeAll(&c.flushes.waiting, c.result)
-	c.owner.Ended(cause)
-	c.drainIfEmpty()
-}
-
-func (c *Conn) drainIfEmpty() {
-	if c.unread != 0 || c.drained {
-		return
-	}
-	c.drained = true
-	for _, l := range c.lanes {
-		l.deliveringNode.remove()
-		l.space.forget(l)
-	}
-	delete(c.e.conns, c.source)
-	c.owner.Drained()
-}
-
-// Result returns, once the connection has ended, nil if everything that was
-// accepted has reached the peer, or else why not.
-func (c *Conn) Result() error {
-	c.e.lock()
-	defer c.e.mu.Unlock()
-	return c.result
-}
-
-// Err returns nil while the connection is open, and then why it is not.
-func (c *Conn) Err() error {
-	c.e.lock()
-	defer c.e.mu.Unlock()
-	return c.reason
-}
-
-// SendErr returns why sends fail, or nil.
-func (c *Conn) SendErr() error {
-	c.e.lock()
-	defer c.e.mu.Unlock()
-	return c.sendErr
-}
-
 // SaidFarewell reports whether this side has sent its last frame, after which the
 // peer may end the connection in order.
 func (c *Conn) SaidFarewell() bool {
 	c.e.lock()
 	defer c.e.mu.Unlock()
 	return c.finSent && c.ackSent
+}
+
+// Settled reports whether the peer has closed and no message can be lost any more.
+func (c *Conn) Settled() bool {
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	return c.settled
 }

@@ -141,7 +141,7 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 	case wire.Pause:
 		return c.acceptPause()
 	case wire.Closing, wire.Fin, wire.FinAck:
-		return c.acceptFarewell(kind)
+		return c.acceptFarewell(kind, f.Arg)
 	}
 	return fmt.Errorf("a frame of unknown kind %d", kind)
 }

@@ -132,8 +132,8 @@ func TestAViolationEndsTheConnectionAndNamesTheCause(t *testing.T) {
 		"absurd credit":                  repeat(300, func(uint64) plugins.Frame { return frame(wire.Credit, 0, 1<<32-1, nil) }),
 		"a ping that was not sent":       {frame(wire.Pong, 0, 0, nil)},
 		"a step of closing out of turn":  {frame(wire.FinAck, 0, 0, nil)},
-		"a message after the last":       {frame(wire.Closing, 0, 0, nil), frame(wire.Fin, 0, 0, nil), frame(wire.Eager, 0, 0, nil)},
-		"after the last":                 {frame(wire.Closing, 0, 0, nil), frame(wire.Fin, 0, 0, nil), frame(wire.Need, 0, 1<<18, nil)},
+		"a message after the last":       {frame(wire.Closing, 0, 0, nil), frame(wire.Fin, 0, 1, nil), frame(wire.Eager, 0, 0, nil)},
+		"after the last":                 {frame(wire.Closing, 0, 0, nil), frame(wire.Fin, 0, 1, nil), frame(wire.Need, 0, 1<<18, nil)},
 		"exited or aborted":              {beat},
 	} {
 		t.Run(cause, func(t *testing.T) {

@@ -47,7 +47,7 @@ const (
 	Ping                      // a number
 	Pong                      // the Ping's number
 	Closing                   // none: this side discards what comes in
-	Fin                       // none: this side has sent all its messages
+	Fin                       // the messages received so far: this side has sent all of its own
 	FinAck                    // none: this side has seen the other's Fin
 	Pause                     // none: this side sends no more on this link
 	Ack                       // the count of frames received; only with Reconnect
