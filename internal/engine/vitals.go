@@ -89,7 +89,7 @@ func (c *Conn) Heartbeat() {
 	e := c.e
 	e.lock()
 	defer e.unlock()
-	if c.controls.len() == 0 && c.link != nil && !(c.finSent && c.ackSent) {
+	if c.controls.len() == 0 && c.link != nil && (!c.finSent || !c.ackSent) {
 		c.controls.frames = append(c.controls.frames, control{op: wire.Op(wire.Heartbeat, 0, 0)})
 	}
 	c.transmit()

@@ -36,7 +36,8 @@ func TestAnImpossiblePositionBreaksTheLink(t *testing.T) {
 	_, a, _ := pair()
 	a.w.control.read.Store(1 << 40)
 	sent := 0
-	for ; sent <= ringBytes/line && a.Send(plugins.Header{}, nil) == plugins.Sent; sent++ {
+	for sent <= ringBytes/line && a.Send(plugins.Header{}, nil) == plugins.Sent {
+		sent++
 	}
 	require.Equal(t, ringBytes/line, sent)
 	_, err := a.Recv()

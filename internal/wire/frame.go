@@ -51,18 +51,18 @@ const (
 type Flags uint8
 
 const (
-	// Sync, on Announce, forbids a Pull before the message is matched.
+	// Sync on Announce forbids a Pull before the message is matched.
 	Sync Flags = 1 << iota
-	// Answer, on Credit, says that it answers a Need.
+	// Answer on Credit says that it answers a Need.
 	Answer
-	// Refused, on such an answer, says that the budget is spent.
+	// Refused on such an answer says that the budget is spent.
 	Refused
-	// Pushed, on Announce, says that the message is paid for like an eager one,
+	// Pushed on Announce says that the message is paid for like an eager one,
 	// and that its data follows without a Pull.
 	Pushed
-	// Recall, on Credit, asks for a Refund.
+	// Recall on Credit asks for a Refund.
 	Recall
-	// Invite, on Credit, allows Pushed until the next Refund.
+	// Invite on Credit allows Pushed until the next Refund.
 	Invite
 )
 
