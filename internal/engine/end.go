@@ -12,6 +12,8 @@ func (c *Conn) linkFailed(err error) {
 	switch {
 	case c.farewellDue():
 		c.end(nil)
+	case c.pauseSent && c.pauseSeen:
+		c.unlink(nil) // the peer has let go first; its death would show on the socket
 	case errors.Is(err, errs.ErrBroken):
 		c.unlink(err)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
