@@ -33,6 +33,8 @@ func cutScene(t *testing.T, only []string, harm func(*side, *cutter), endure fun
 				harm(s, c)
 				s.Sync("finished")
 				require.NoError(s, s.Conn.Close())
+				// A close that has returned must need no more of this side.
+				c.retarget("")
 				s.Sync("closed")
 			}, func(s *side) {
 				s.Conn = dial(s, harness.Hear[string](s.Line, "address"))
@@ -41,6 +43,7 @@ func cutScene(t *testing.T, only []string, harm func(*side, *cutter), endure fun
 				s.Sync("finished")
 				_, err := s.Conn.Recv(s.Ctx, spindle.AnyTag, nil)
 				require.ErrorIs(s, err, io.EOF)
+				require.NoError(s, s.Conn.Close())
 				s.Sync("closed")
 			})
 		})

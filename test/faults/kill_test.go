@@ -16,11 +16,11 @@ import (
 var kills = flag.Int("kills", 16, "how many peers to kill")
 
 const (
-	// One kill in earlyEvery is timed from the victim's first dial, so that it
-	// falls among its handshakes. The others fall in full traffic.
-	earlyEvery  = 8
-	earlyWindow = 4 * time.Millisecond
-	killWindow  = 10 * time.Millisecond
+	// One victim in earlyEvery dials again and again, so that it dies among its
+	// handshakes. The others die in full traffic.
+	earlyEvery = 8
+	earlyDials = 100
+	killWindow = 4 * time.Millisecond
 )
 
 func isEarly(kill int) bool { return kill%earlyEvery == earlyEvery-1 }
@@ -33,18 +33,14 @@ func TestAKilledPeerLeavesAWholePrefixAndBystandersLoseNothing(t *testing.T) {
 		r, began := random(), time.Now()
 		surviveKills(s, func(m *mesh, kill int) {
 			victim := spawnVictim(s, kill)
+			harness.Tell(victim.Line, "addresses", m.addrs)
+			victim.Await("under way")
 			s.Sync("begin")
 			m.others.start(gentle)
-			harness.Tell(victim.Line, "addresses", m.addrs)
-			if isEarly(kill) {
-				time.Sleep(upTo(r, earlyWindow))
-			} else {
-				victim.Await("talking")
-				time.Sleep(upTo(r, killWindow))
-			}
+			time.Sleep(upTo(r, killWindow))
 			victim.Kill()
 		})
-		s.Logf("%d kills in %v, %d of them timed from the first dial; seed %d", *kills, time.Since(began).Round(time.Millisecond), *kills/earlyEvery, *seed)
+		s.Logf("%d kills in %v, %d of them among handshakes; seed %d", *kills, time.Since(began).Round(time.Millisecond), *kills/earlyEvery, *seed)
 	}, func(s *side) {
 		if s.Index < bystanders {
 			surviveKills(s, func(m *mesh, _ int) {
@@ -53,14 +49,19 @@ func TestAKilledPeerLeavesAWholePrefixAndBystandersLoseNothing(t *testing.T) {
 			})
 			return
 		}
-		var all streams
-		for _, addr := range meetSurvivors(s) {
-			st := newStream(s, dial(s, addr))
-			st.start(0)
-			all = append(all, st)
+		addrs := meetSurvivors(s)
+		if isEarly(s.Index - bystanders) {
+			dial(s, addrs[0])
+			s.Signal("under way")
+			for i := range earlyDials {
+				dial(s, addrs[(i+1)%len(addrs)])
+			}
+		} else {
+			all := dialAll(s, addrs)
+			all.start(time.Millisecond)
+			all.awaitFirstMessages()
+			s.Signal("under way")
 		}
-		all.awaitFirstMessages()
-		s.Signal("talking")
 		s.AwaitKill()
 	})
 }
@@ -81,7 +82,7 @@ func surviveKills(s *side, round func(m *mesh, kill int)) {
 			met.Add(1)
 			talking.Go(func() {
 				st := newStream(s, c)
-				st.start(0)
+				st.start(time.Millisecond)
 				st.awaitLoss()
 				messages.Add(st.received.Load())
 				lost.Add(1)

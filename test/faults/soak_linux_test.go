@@ -20,8 +20,9 @@ import (
 var soak = flag.Duration("soak", 4*time.Second, "how long connections come and go")
 
 const (
-	// episodePeriod keeps the soak to about a tenth of a core.
-	episodePeriod = 60 * time.Millisecond
+	// episodePeriod keeps a long soak to about a tenth of a core. A short one goes
+	// faster, to fit a cycle into each tenth.
+	episodePeriod = 120 * time.Millisecond
 	// killEvery is in cycles of episodes: a new process costs more than a cycle.
 	killEvery = 3
 	// passersBy is how many short-lived connections are open at once.
@@ -82,7 +83,7 @@ func TestSoakKeepsMemoryAndDescriptorsFlat(t *testing.T) {
 func leadSoak(s *side) {
 	k := newSoaker(s)
 	defer k.cutter.close()
-	pace := time.NewTicker(episodePeriod)
+	pace := time.NewTicker(max(min(episodePeriod, *soak/time.Duration(tenths*len(episodes))), time.Millisecond))
 	defer pace.Stop()
 	var samples []usage
 	began, cycles, killed := time.Now(), 0, 0
