@@ -207,11 +207,11 @@ func inject(s *side, faults *fault.Injector, rules ...fault.Rule) (remove func()
 	return remove
 }
 
-// A large message takes a minute at the rate of crawl, so a test can act in its
+// A large message takes 16 s at the rate of crawl, so a test can act in its
 // middle.
-const large = 8 * mib
+const large = 16 * mib
 
-var crawl = fault.Rule{Kind: fault.Bandwidth, Rate: 128 * kib}
+var crawl = fault.Rule{Kind: fault.Bandwidth, Rate: mib}
 
 // recvLarge returns when the first bytes of the peer's sendLarge have arrived.
 func recvLarge(s *side) (p posted, free func()) {

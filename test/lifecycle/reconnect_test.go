@@ -256,7 +256,7 @@ func TestAViolationOfTheProtocolIsNeverHealed(t *testing.T) {
 		assert.Zero(s, s.Conn.Reconnects())
 	}, func(s *side) {
 		s.Await("garbling")
-		send(s, s.Conn, 0)
+		postSend(s.Conn, 0) // an earlier frame may have been struck already
 		beLost(s)
 	})
 }
