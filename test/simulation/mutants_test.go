@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -68,7 +69,7 @@ func TestEachPlantedBugIsCaught(t *testing.T) {
 	if !*mutantsFlag {
 		t.Log("only checking that the bugs can be planted; -mutants builds and runs them")
 	}
-	failure := regexp.MustCompile(`seed \d+ failed: .*`)
+	failure := regexp.MustCompile(`seed (\d+) failed: .*`)
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			source := m.apply(t)
@@ -85,9 +86,12 @@ func TestEachPlantedBugIsCaught(t *testing.T) {
 			out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1",
 				"-run", "^TestRandomHistoriesKeepThePromises$", ".", "-seeds", "2000").CombinedOutput()
 			require.Error(t, err, "the bug has survived")
-			caught := failure.Find(out)
+			caught := failure.FindSubmatch(out)
 			require.NotNil(t, caught, "the run has failed, but not for a seed:\n%s", out)
-			t.Logf("%s", caught)
+			t.Logf("%s", caught[0])
+			seed, err := strconv.ParseUint(string(caught[1]), 10, 64)
+			require.NoError(t, err)
+			require.Empty(t, simulate(t, seed, nil).failures, "seed %d fails without the bug too", seed)
 		})
 	}
 }

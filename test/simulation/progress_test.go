@@ -20,7 +20,7 @@ func (w *world) lull() {
 	w.logf("a lull")
 	w.makeDeclared()
 	patience := peerTimeout / 16
-	if w.faults.end(w) || w.endPending() {
+	if w.faults.end(w) || w.endMayTakeTime() {
 		patience = 2 * (closeTimeout + reconnectTime)
 	}
 	var stuck string
@@ -43,12 +43,15 @@ func (w *world) lull() {
 	}
 }
 
-// endPending reports whether a connection is on its way to an end, which may
-// take a timeout.
-func (w *world) endPending() bool {
+// endMayTakeTime reports whether a timeout may have to be waited out: that of a
+// close whose copies cannot leave, or Reconnect after an abort that found no link
+// to tell the peer on.
+func (w *world) endMayTakeTime() bool {
 	for _, l := range w.links {
-		if !l.open() && !w.over(l) {
-			return true
+		for _, e := range l.ends {
+			if e.closed != 0 && !w.over(l) && (e.backedUp() || l.heals && l.lossy != 0) {
+				return true
+			}
 		}
 	}
 	return false
