@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/spindle-go/spindle"
+	_ "github.com/spindle-go/spindle/plugins/fault" // for SPINDLE_FAULTS
 )
 
 var errInterrupted = errors.New("interrupted")

@@ -20,6 +20,12 @@ func (s *stream) read(buf []byte) (int, error) {
 	return fileCarrier{s}.Read(buf)
 }
 
+// parcel is the descriptors of one message.
+type parcel struct {
+	fds     []int
+	refused error // why the kernel did not take them
+}
+
 // fileCarrier is the Unix socket itself, below any TLS.
 type fileCarrier struct{ s *stream }
 
@@ -50,14 +56,13 @@ func (c fileCarrier) Read(buf []byte) (int, error) {
 // a TLS record goes all the same, since it has used up its sequence number.
 func (c fileCarrier) Write(buf []byte) (n int, err error) {
 	s := c.s
-	if fds := s.outgoing; len(fds) > 0 {
-		s.outgoing = nil
-		n, _, err = s.unix.WriteMsgUnix(buf, unix.UnixRights(fds...), nil)
+	if p := s.outgoing.Swap(nil); p != nil {
+		n, _, err = s.unix.WriteMsgUnix(buf, unix.UnixRights(p.fds...), nil)
 		n = max(n, 0)
 		switch {
 		case errors.Is(err, unix.ETOOMANYREFS) || errors.Is(err, unix.EBADF):
-			if s.refused = fmt.Errorf("%w: %w", errFilesRefused, err); s.tls == nil {
-				return 0, s.refused
+			if p.refused = fmt.Errorf("%w: %w", errFilesRefused, err); s.tls == nil {
+				return 0, p.refused
 			}
 		case err != nil || n == len(buf):
 			return n, err
@@ -70,15 +75,17 @@ func (c fileCarrier) Write(buf []byte) (n int, err error) {
 // write sends buf, with descriptors if there are any.
 func (s *stream) write(buf []byte, fds []int) error {
 	var to io.Writer = s.sock
+	p := &parcel{fds: fds}
 	if len(fds) > 0 {
-		if s.outgoing = fds; s.tls == nil {
+		if s.outgoing.Store(p); s.tls == nil {
 			to = fileCarrier{s}
 		}
 	}
 	_, err := to.Write(buf)
-	if refused := s.refused; refused != nil {
-		s.refused = nil
-		return refused
+	// The descriptors are good only until we return, and a failed TLS write leaves them.
+	s.outgoing.Store(nil)
+	if p.refused != nil {
+		return p.refused
 	}
 	if err != nil {
 		return broken(err)

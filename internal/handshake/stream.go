@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/spindle-go/spindle/internal/secure"
@@ -44,9 +45,8 @@ type stream struct {
 	// files came with the message being read; cut says that some were lost.
 	files []*os.File
 	cut   bool
-	// outgoing are the descriptors for the next bytes that are written.
-	outgoing []int
-	refused  error // why they did not go along
+	// outgoing go with the next bytes that are written. TLS may write while it reads.
+	outgoing atomic.Pointer[parcel]
 }
 
 // message is one that has arrived. Only a note has files.

@@ -57,6 +57,17 @@ func TestFilesStayWithTheirNoteUnderTLS(t *testing.T) {
 	})
 }
 
+func TestFilesThatTheKernelRefusesLeaveTLSInStep(t *testing.T) {
+	local := Local{Security: keyed(t), Plugins: []Plugin{plugin("a", func(s plugins.Session) error {
+		const notOpen = 1 << 30
+		assert.ErrorIs(t, s.(*session).stream.write(frame(kindNote, nil), []int{notOpen}), errFilesRefused)
+		_, files, err := s.Recv()
+		assert.Empty(t, files)
+		return err
+	})}}
+	both(t, func(sock net.Conn, dialer bool) (Result, error) { return Run(t.Context(), sock, dialer, local) })
+}
+
 func TestAPeerOfUnknownUserIsNotOurs(t *testing.T) {
 	for _, dialer := range []bool{true, false} {
 		sock := scriptedConn{script: strings.NewReader(goodPreamble)}

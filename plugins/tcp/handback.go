@@ -15,7 +15,7 @@ import (
 // peer's. From here on nothing is read ahead. What Recv has read ahead cannot
 // pass the peer's marker, because the peer writes no more until it has ours.
 func (l *link) ReturnSocket(ctx context.Context) (net.Conn, error) {
-	defer l.Close() // it cannot fail in a way that matters: the socket has another descriptor, or is lost
+	defer func() { _ = l.Close() }() // the socket has another descriptor by then, or is lost anyway
 	sock, err := l.reopen()
 	if err != nil {
 		return nil, fmt.Errorf("tcp: return the socket: %w", err)
