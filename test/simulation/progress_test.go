@@ -71,14 +71,21 @@ func (w *world) stuck() string {
 			return fmt.Sprintf("this waits: %v", c)
 		}
 	}
+	resumed := ""
+	for _, l := range w.links {
+		if l.open() && l.ends[0].conn.Suspended() && l.ends[1].conn.Suspended() {
+			w.resume(&call{end: pick(w, l.ends[:]...)})
+			resumed = fmt.Sprintf("%v is suspended", l.ends[0])
+		}
+	}
+	if resumed != "" {
+		return resumed
+	}
 	for _, l := range w.links {
 		a, b := l.ends[0].conn, l.ends[1].conn
 		switch open := l.open(); {
 		case !open && !w.over(l):
 			return fmt.Sprintf("%v has begun to end, and not both sides have published that", l.ends[0])
-		case open && a.Suspended() && b.Suspended():
-			w.resume(&call{end: pick(w, l.ends[:]...)})
-			fallthrough
 		case open && (a.Plugin() == "" || b.Plugin() == "" || a.Suspended() || b.Suspended()):
 			return fmt.Sprintf("%v has no link", l.ends[0])
 		}
