@@ -201,13 +201,13 @@ func (c *cutter) sever(p *pair, reset bool) {
 		c.tally.closes++
 	}
 	for _, socket := range p.to {
-		// Both fail only on a socket that is gone already. Close alone would
+		// These fail only on a socket that is gone already. Close alone would
 		// send RST whenever bytes are unread.
 		if reset {
 			_ = socket.SetLinger(0)
 		} else {
 			_ = socket.CloseWrite()
 		}
-		socket.Close()
+		_ = socket.Close()
 	}
 }
