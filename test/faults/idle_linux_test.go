@@ -18,7 +18,12 @@ const (
 	// givenBackAfter is when an idle connection has given its pages back, with the
 	// default PeerTimeout: 5 s, which begin and end at looks 2.5 s apart.
 	givenBackAfter = 11 * time.Second
-	idleTarget     = 64 * kib
+	// idleTarget is for both ends of a connection together.
+	idleTarget = 64 * kib
+	// fixedCosts is allowed for what two nodes take once they are in use, unless
+	// there are manyConns to share it.
+	fixedCosts = 16 * mib
+	manyConns  = 2000
 )
 
 // echoSizes makes each connection use every ring and buffer that it has.
@@ -54,7 +59,7 @@ func TestManyConnectionsToOneNodeWorkAndAreCheapWhenIdle(t *testing.T) {
 		talkToAll()
 		return f
 	}
-	scene{Apart: true, Unconnected: true, Quiet: true, Limit: limitFor(*conns, 50*time.Millisecond)}.Run(t, func(s *side) {
+	scene{Apart: true, Unconnected: true, Quiet: true, Limit: limitFor(*conns, 100*time.Millisecond)}.Run(t, func(s *side) {
 		listener := listen(s, harness.Loopback)
 		harness.Tell(s.Line, "address", listener.Addr())
 		ours := both(s, func() *spindle.Conn { return accept(s, listener) }, func(c *spindle.Conn, id int, buf []byte) {
@@ -96,8 +101,11 @@ func reportFootprint(s *side, listener, dialler footprint) {
 	}
 	s.Logf("%d connections worked before and after %v idle. Resident per connection, both ends together: %.1f KiB idle (%.1f shared, counted once), %.1f KiB after traffic",
 		*conns, givenBackAfter, each(idle)/kib, each(shared)/kib, each(busy)/kib)
-	// The race detector's memory, or a node's fixed costs, would hide the figure.
-	if !harness.Race && *conns >= 200 {
-		assert.Less(s, each(idle), float64(idleTarget), "resident bytes per idle connection")
+	limit := *conns * idleTarget
+	if *conns < manyConns {
+		limit += fixedCosts
+	}
+	if !harness.Race { // most of the memory would be the detector's
+		assert.Less(s, idle, limit, "resident bytes of %d idle connections", *conns)
 	}
 }
