@@ -163,6 +163,7 @@ func (w *world) addRule(at, against *node, rule fault.Rule) (remove func()) {
 
 func (w *world) endanger(l *link, harm severity) {
 	a, b := l.ends[0], l.ends[1]
+	l.struck = true
 	switch {
 	case w.over(l):
 	case harm == fatal || !l.heals || a.node.closed != 0 || b.node.closed != 0:

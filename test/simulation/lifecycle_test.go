@@ -147,5 +147,5 @@ func (w *world) resume(c *call) {
 // connections give their credit back.
 func (w *world) stepIdle() {
 	w.makeDeclared()
-	w.sleep(pick(w, 3*peerTimeout/2, 3*peerTimeout/2, 6*time.Second))
+	w.sleep(pick(w, 3*peerTimeout/2, 3*peerTimeout/2, 8*time.Second))
 }

@@ -277,8 +277,8 @@ func (w *world) checkEvents() {
 	}
 	for _, l := range w.links {
 		healed := l.ends[0].conn.Reconnects()
-		if w.counts[countHealed] += healed; healed != 0 && !l.heals {
-			w.failf("events: %v has healed without Reconnect on both sides", l.ends[0])
+		if w.counts[countHealed] += healed; healed != 0 && (!l.heals || !l.struck) {
+			w.failf("events: %v has healed, although nothing broke it or Reconnect is off", l.ends[0])
 		}
 	}
 }

@@ -74,6 +74,7 @@ type link struct {
 	ends   [2]*end
 	unmade bool // declared, and not known to be made
 	heals  bool // both sides have Reconnect
+	struck bool // by a fault that may have broken it
 	// From shaky on its calls may say ErrPeerLost, and from lossy on accepted
 	// messages may be missing.
 	shaky, lossy tick
