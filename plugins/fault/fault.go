@@ -32,8 +32,8 @@ const MaxHeld = 1 << 20
 // MaxRules is how many rules an Injector takes.
 const MaxRules = 1024
 
-// ErrInjected is in the error of a link that was cut and of a handshake that
-// was refused, declined or held for good, on the side that has the rule.
+// ErrInjected is in the error of a link that was cut, on the side that has the
+// rule, and in the reason for passing over a plugin that declined.
 var ErrInjected = errors.New("injected fault")
 
 // Stats counts the faults that really happened.

@@ -170,15 +170,15 @@ func (n *lane) trip(p *parcel) (cut bool) {
 	var corrupted, garbled bool // a second flip could undo the first
 	for _, w := range n.wires {
 		before := w.bytes
-		if w.bytes += p.cost(); w.bytes <= w.After {
-			continue
+		if w.bytes += p.cost(); w.bytes <= w.After || w.Kind == Corrupt && len(p.Data) == 0 {
+			continue // so heartbeats, which come by the clock, do not shift Corrupt's choices
 		}
 		w.frames++
 		d := w.dice.with(n.salt).with(uint64(w.period)).with(w.frames)
 		switch {
 		case w.Kind == Cut && before <= w.After && w.strikes(d):
 			return true
-		case w.Kind == Corrupt && !corrupted && len(p.Data) > 0 && w.strikes(d):
+		case w.Kind == Corrupt && !corrupted && w.strikes(d):
 			bit := uint64(d.with(0)) % uint64(8*len(p.Data))
 			p.Data[bit/8] ^= 1 << (bit % 8)
 			corrupted = true

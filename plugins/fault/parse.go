@@ -120,11 +120,17 @@ func (p *parser) seedLine(fields []field) (err error) {
 	return nil
 }
 
+// unquote refuses a bare value that would make a pattern which matches nobody.
 func unquote(value string) (string, error) {
-	if n := len(value); n >= 2 && value[0] == value[n-1] && (value[0] == '"' || value[0] == '\'') {
+	switch n := len(value); {
+	case n >= 2 && value[0] == value[n-1] && (value[0] == '"' || value[0] == '\''):
 		value = value[1 : n-1]
-	} else if strings.ContainsAny(value, `"'“”‘’`) {
+	case strings.ContainsAny(value, `"'“”‘’`):
 		return "", errors.New("want plain quotes, one at each end")
+	case strings.Contains(value, "="):
+		return "", errors.New(`no value, or one with "=" that needs quotes`)
+	case strings.ContainsAny(value, ",;"):
+		return "", errors.New("want no commas or semicolons outside quotes: one peer pattern a line, spaces between fields, and a decimal point")
 	}
 	if value == "" {
 		return "", errors.New("no value")

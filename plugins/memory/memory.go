@@ -45,7 +45,7 @@ type Plugin struct {
 	id       uint64 // keeps the tokens of two instances apart
 
 	mu     sync.Mutex
-	serial uint64               // numbers tokens, dialled sockets and unnamed places
+	serial uint64               // numbers tokens and dialled sockets
 	offers map[string]*offer    // one per handshake in progress
 	places map[string]*listener // one per open listener
 }

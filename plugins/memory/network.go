@@ -22,15 +22,10 @@ func opError(op string, at addr, err error) error {
 	return &net.OpError{Op: op, Net: name, Addr: at, Err: err}
 }
 
-// Listen opens a place, or picks a free one if place is empty. One that is
-// taken gives EADDRINUSE.
+// Listen opens a place. One that is taken gives EADDRINUSE.
 func (p *Plugin) Listen(place string) (net.Listener, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for unnamed := place == ""; unnamed; unnamed = p.places[place] != nil {
-		p.serial++
-		place = strconv.FormatUint(p.serial, 10)
-	}
 	if p.places[place] != nil {
 		return nil, opError("listen", addr(place), unix.EADDRINUSE)
 	}
