@@ -249,7 +249,7 @@ func TestRefuseFailsAHandshakeAndDeclinePassesOverAPlugin(t *testing.T) {
 		var err error
 		nodes[i], err = spindle.Open(spindle.Config{Instances: []plugins.Plugin{p}, LogLevel: "off", IgnoreEnv: true})
 		require.NoError(t, err)
-		defer nodes[i].Close()
+		defer func() { _ = nodes[i].Close() }()
 	}
 	listener, err := nodes[0].Listen("127.0.0.1:0")
 	require.NoError(t, err)

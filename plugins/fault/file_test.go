@@ -80,7 +80,7 @@ func TestTheFileReachesRegisteredPlugins(t *testing.T) {
 	nameRulesFile(t, "cut plugin=tcp after=1KiB")
 	node, err := spindle.Open(spindle.Config{LogLevel: "off"})
 	require.NoError(t, err)
-	defer node.Close()
+	defer func() { _ = node.Close() }()
 	listener, err := open(t, plain, tcp.Plugin()).Listen("127.0.0.1:0")
 	require.NoError(t, err)
 	ours, theirs := connect(t, node, listener)

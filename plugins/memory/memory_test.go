@@ -29,8 +29,8 @@ func TestConformance(t *testing.T) {
 
 func TestCapacityBoundsALink(t *testing.T) {
 	a, b := plugintest.Pair(t, memory.New(memory.Capacity(100)), plugintest.Options{})
-	defer a.Close()
-	defer b.Close()
+	defer func() { assert.NoError(t, a.Close()) }()
+	defer func() { assert.NoError(t, b.Close()) }()
 	a.Start(nil)
 	b.Start(nil)
 	for _, want := range []plugins.Result{plugins.Sent, plugins.Sent, plugins.Full} {
@@ -50,7 +50,7 @@ func TestNodesWithTwoInstancesGetNoLink(t *testing.T) {
 			Instances: []plugins.Plugin{memory.New()}, Plugins: []string{"memory"}, LogLevel: "off", IgnoreEnv: true,
 		})
 		require.NoError(t, err)
-		defer nodes[i].Close()
+		defer func() { assert.NoError(t, nodes[i].Close()) }()
 	}
 	listener, err := nodes[0].Listen("127.0.0.1:0")
 	require.NoError(t, err)
