@@ -1,9 +1,11 @@
 package spindle
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -37,6 +39,7 @@ type Config struct {
 	// Key is a secret of at least 16 bytes that all peers share. It
 	// authenticates both sides and encrypts what travels over a socket, and is
 	// never shown or logged. SPINDLE_KEY; by default none.
+	// White space around it is dropped, such as a file's last newline.
 	Key string
 
 	// TLS does the same with certificates, for dialling and for listening. It
@@ -172,7 +175,7 @@ func (c Config) resolve() (*settings.Values, error) {
 		Plugins:          c.Plugins,
 		Poll:             settings.Poll(c.Poll),
 		CPUs:             c.CPUs,
-		Key:              c.Key,
+		Key:              cmp.Or(strings.TrimSpace(c.Key), c.Key),
 		Networks:         c.Networks,
 		Advertise:        c.Advertise,
 		SocketMode:       c.SocketMode,

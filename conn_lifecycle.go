@@ -2,6 +2,7 @@ package spindle
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -42,6 +43,18 @@ func (c *Conn) Plugin() string { return c.control().Info().Plugin }
 
 // Reconnects counts the times that a broken link has healed under Config.Reconnect.
 func (c *Conn) Reconnects() int { return c.control().Reconnects() }
+
+// String names the peer, the plugin and the space, for logs.
+func (c *Conn) String() string {
+	text := fmt.Sprintf("connection to %q", c.PeerName())
+	if plugin := c.Plugin(); plugin != "" {
+		text += " over " + plugin
+	}
+	if space := c.lane().Space().Name(); space != "" {
+		text += fmt.Sprintf(" in space %q", space)
+	}
+	return text
+}
 
 // PID is the connection's actor in [Node.System]. It stops when the connection
 // ends, so watching it gives actor.Terminated. Stopping it aborts the connection.

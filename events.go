@@ -31,6 +31,9 @@ func (Lost) event()      {}
 // Subscribe calls f with this node's later events, until unsubscribe is called;
 // a call of f may then still be under way. A panic in f is logged.
 func (n *Node) Subscribe(f func(Event)) (unsubscribe func()) {
+	if f == nil {
+		panic("spindle: Subscribe with a nil function")
+	}
 	return n.control.Subscribe(func(e actors.Event) { f(wrapEvent(e)) })
 }
 

@@ -60,7 +60,7 @@ var errNoSender = errors.New("spindle: Reply to a Message that was not received"
 // Reply sends a message back, on m's connection and in m's space. It never
 // blocks: what cannot leave at once is copied into a queue of Config.ReplyQueue
 // bytes. The connection's handlers pause while that is half full, so one reply
-// per message always has room. Further ones may get ErrWouldBlock.
+// per message always has room, whatever its size. Further ones may get ErrWouldBlock.
 func (m Message) Reply(tag Tag, data []byte) error {
 	if m.lane == nil {
 		return errNoSender

@@ -138,7 +138,8 @@ func (n *Node) DialPeer(ctx context.Context, addr, name string) (*Conn, error) {
 // and the same again for as long as it lives. It costs no descriptor until the
 // first send or Flush, which dials addr and keeps trying for
 // Config.HandshakeTimeout; if that fails, calls return ErrPeerLost. With an empty
-// addr it waits for the peer to dial. Receives may be posted before.
+// addr it waits for the peer to dial, or for a later Declare with one; a second
+// address is an error. Receives may be posted before.
 //
 // Two nodes that declare each other get exactly one connection, also if both
 // send at once. One that the peer makes before it is declared here comes out of

@@ -37,6 +37,9 @@ func (n *Node) Resume(ctx context.Context) error { return n.control.Resume(ctx) 
 // stop is called or the node closes. If both are the same, it toggles. A signal
 // ends the wait for the one before it. Failures are logged.
 func (n *Node) SuspendOn(suspend, resume os.Signal) (stop func()) {
+	if suspend == nil || resume == nil {
+		panic("spindle: SuspendOn with a nil signal")
+	}
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, suspend, resume)
 	ctx, cancel := context.WithCancel(n.control.Life())

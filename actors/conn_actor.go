@@ -51,6 +51,7 @@ type connActor struct {
 	// linkOwns says that sock is the link's to close.
 	linkOwns bool
 	relink   *relink.Link // nil without Reconnect
+	futility futility
 	reader   *socketReader
 	job      *job
 
@@ -113,10 +114,7 @@ func (a *connActor) closing(ctx actor.Context) { a.linked(ctx) }
 func (a *connActor) linked(ctx actor.Context) {
 	switch msg := ctx.Message().(type) {
 	case tick:
-		// The look comes first: a link with an unread heartbeat cannot be trimmed.
-		if a.look(); a.watchdog.beats {
-			a.conn.engine.Heartbeat()
-		}
+		a.onTick()
 	case unlinked:
 		if cause := a.conn.unlinked.Swap(nil); cause != nil && *cause == nil {
 			a.releaseLink()
@@ -190,6 +188,7 @@ func (a *connActor) establish(o outcome) {
 	if c.engine == nil {
 		a.newEngine()
 	}
+	a.watchdog = newWatchdog(n.opts.Settings, o.Peer.PeerTimeout)
 	if n.healTime(o.Peer) > 0 {
 		a.relink = relink.New()
 	}
@@ -230,7 +229,7 @@ func (a *connActor) useLink(o outcome) {
 	if a.linkOwns = o.TookSocket; !a.linkOwns {
 		a.readSocket()
 	}
-	a.watchdog = newWatchdog(n.opts.Settings, a.peer.PeerTimeout)
+	a.watchdog.silent, a.watchdog.stalled = 0, 0 // a close's time runs on
 	a.setTimer()
 
 	c.suspended.Store(false)
@@ -281,13 +280,21 @@ func (a *connActor) failLink(cause error) {
 	}
 }
 
+func (a *connActor) onTick() {
+	if a.look(); a.watchdog.beats {
+		// This comes second: a link with an unread heartbeat cannot be trimmed.
+		a.node.inTurn(a.conn.engine.Heartbeat)
+	}
+}
+
 // look shows the watchdog the connection's vitals, and sets the timer. Without a
 // link only a close is timed.
 func (a *connActor) look() {
 	if !a.made {
 		return
 	}
-	v := a.conn.engine.Vitals()
+	var v engine.Vitals
+	a.node.inTurn(func() { v = a.conn.engine.Vitals() })
 	if a.link == nil {
 		if !v.Closing {
 			return

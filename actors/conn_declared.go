@@ -33,7 +33,7 @@ func (n *Node) Declare(name, addr string) (*Conn, error) {
 				return fail(err)
 			}
 			a := newConnActor(n.life, n, nil)
-			a.route, a.counted = r, true
+			a.counted = true
 			a.conn.info.Store(&Info{PeerName: name, RemoteAddr: addr})
 			a.Become(a.declared)
 			if !n.spawn(a.conn, a) {
@@ -47,6 +47,12 @@ func (n *Node) Declare(name, addr string) (*Conn, error) {
 		// One that the peer is making may yet fail.
 		select {
 		case <-c.usable:
+			if known := n.registry.address(c, addr); known != addr && addr != "" {
+				return fail(fmt.Errorf("it is declared at %s already: close that connection first", known))
+			}
+			if r != nil {
+				c.mailbox.tell(routed{r})
+			}
 			return c, nil
 		case <-c.released:
 		}
@@ -59,15 +65,18 @@ func (a *connActor) declared(ctx actor.Context) {
 	switch msg := ctx.Message().(type) {
 	case *actor.Started:
 		a.newEngine()
+	case routed:
+		a.route = msg.route
 	case linkWanted:
 		a.wanted = true
 	case suspend:
 		a.conn.suspended.Store(true)
 		a.suspendWanted = true
-		msg.reply <- nil
+		msg.reply <- a.conn.engine.Pause()
 	case resume:
 		a.conn.suspended.Store(false)
 		a.suspendWanted = false
+		a.conn.engine.Unpause()
 		msg.reply <- nil
 	default:
 		a.always(ctx)
@@ -113,7 +122,7 @@ func (a *connActor) make(ctx context.Context) outcome {
 	})
 	if o.err != nil {
 		o.err = fmt.Errorf("it could not be reached at %s within %v (SPINDLE_HANDSHAKE_TIMEOUT): %s",
-			c.Info().RemoteAddr, n.opts.Settings.HandshakeTimeout, o.err.Error())
+			n.registry.address(c, ""), n.opts.Settings.HandshakeTimeout, o.err.Error())
 	}
 	return o
 }

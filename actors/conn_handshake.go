@@ -145,7 +145,7 @@ func (n *Node) network(name string) (plugins.Network, error) {
 			return network, nil
 		}
 	}
-	return nil, fmt.Errorf("no plugin named %q has addresses of its own: want host:port, unix:/path or unix:@name", name)
+	return nil, fmt.Errorf("no plugin has addresses that start with %s://: want host:port, unix:/path or unix:@name", name)
 }
 
 // dialing is the origin of a connection that Dial waits for.
@@ -174,12 +174,12 @@ func (c *accepting) shake(ctx context.Context, a *connActor) outcome {
 		local.SameUser = address.Abstract(c.sock.LocalAddr())
 		local.Progress = c.listener.pending.progress(a)
 		local.Admit = func(res handshake.Result) error {
-			conn, err := n.registry.admit(n, res, a.conn, a.takeSlot)
+			conn, rejoins, err := n.registry.admit(n, res, a.conn, a.takeSlot)
 			if conn == a.conn {
 				// Before the dialler hears of it, so Accept keeps the order of its dials.
 				conn.place = c.listener.backlog.reserve(conn)
 			} else {
-				a.joins, c.rejoins = conn, res.Peer.Rejoin
+				a.joins, c.rejoins = conn, rejoins
 			}
 			return err
 		}

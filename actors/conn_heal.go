@@ -11,6 +11,7 @@ import (
 
 	"github.com/spindle-go/spindle/internal/errs"
 	"github.com/spindle-go/spindle/internal/handshake"
+	"github.com/spindle-go/spindle/internal/relink"
 )
 
 // The pause between two dials doubles within these bounds.
@@ -38,24 +39,32 @@ func (a *connActor) broken(cause error) {
 	}
 	a.node.log.Info().Err(cause).Str("peer", a.conn.Info().PeerName).Msg("link broken")
 	a.closeTransport()
+	// A heal ends a suspension, since the peer's request to resume may be what was lost.
 	a.conn.suspended.Store(false)
+	a.suspendWanted = len(a.suspenders) != 0
 	a.Become(a.healing)
-	limit := a.node.healTime(a.peer)
+	allowed := a.node.healTime(a.peer)
+	limit, pause := a.futility.judge(a.relink.Position(), allowed)
 	if a.conn.engine.Settled() {
 		limit = min(limit, courtesyTime)
 	}
 	dialer, peerID := a.dialer, a.peer.ID
+	if limit <= 0 {
+		a.conn.engine.Lose(fmt.Errorf("%s, and no new link has carried a frame for %v (SPINDLE_RECONNECT)", cause.Error(), allowed))
+		return
+	}
 	a.startJob(limit, func(ctx context.Context) outcome {
 		var o outcome
 		if dialer {
-			o = a.redial(ctx, limit, peerID)
+			sleep(ctx, pause)
+			o = a.redial(ctx, allowed, peerID)
 		} else {
 			<-ctx.Done()
 			o.err = errors.New("it has not dialled again")
 		}
 		// Neither cause is wrapped: a caller must not take it for its own context's.
 		if o.err != nil {
-			o.err = fmt.Errorf("%s, and did not heal within %v (SPINDLE_RECONNECT): %s", cause.Error(), limit, o.err.Error())
+			o.err = fmt.Errorf("%s, and did not heal within %v (SPINDLE_RECONNECT): %s", cause.Error(), allowed, o.err.Error())
 		}
 		return o
 	})
@@ -85,7 +94,7 @@ func (a *connActor) redial(ctx context.Context, limit time.Duration, peerID stri
 	first := min(limit/4, time.Second)
 	return retry(ctx, first, func(ctx context.Context) outcome {
 		o := a.dialAndShake(ctx, handshake.Terms{Rejoin: true}, nil)
-		if o.err == nil && o.Peer.ID != peerID {
+		if o.err == nil && (o.Peer.ID != peerID || !a.conn.Info().Identity.Same(o.Identity)) {
 			o.close(a.node)
 			return outcome{err: handshake.Refusal{Code: codeUnknown, Reason: "another node answers at its address"}}
 		}
@@ -111,12 +120,43 @@ func retry(ctx context.Context, patience time.Duration, attempt func(context.Con
 		if last.err == nil || ctx.Err() == nil {
 			last = o // it says more than that time ran out
 		}
-		timer := time.NewTimer(pause/2 + rand.N(pause/2))
-		select {
-		case <-ctx.Done():
-			timer.Stop()
+		if !sleep(ctx, pause/2+rand.N(pause/2)) {
 			return last
-		case <-timer.C:
 		}
 	}
+}
+
+// sleep reports whether d has passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
+}
+
+// futility notices links that are agreed on and then carry nothing, so that they
+// do not count as healing.
+type futility struct {
+	last   relink.Position
+	breaks int // in a row at that position
+	since  time.Time
+}
+
+// judge is called at each break. It returns how long is left to heal, and how
+// long to wait before dialling.
+func (f *futility) judge(at relink.Position, allowed time.Duration) (left, pause time.Duration) {
+	// What one link has carried may show only in the next one's acknowledgement.
+	const benefitOfDoubt = 2
+	if f.breaks++; at != f.last || !at.Unacknowledged {
+		f.last, f.breaks = at, 0
+	}
+	if f.breaks <= benefitOfDoubt {
+		f.since = time.Now()
+		return allowed, 0
+	}
+	return allowed - time.Since(f.since), min(time.Duration(f.breaks)*minRedialPause, maxRedialPause)
 }

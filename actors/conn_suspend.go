@@ -19,8 +19,8 @@ import (
 
 // suspension is the actor's state for that.
 type suspension struct {
-	// suspendWanted lasts from Suspend to the resume, so that a link which heals
-	// meanwhile is given up again.
+	// suspendWanted has a link that comes during a Suspend, or to a declared
+	// connection after one, given up at once.
 	suspendWanted bool
 	// resumeWanted ends the suspension as soon as it is complete.
 	resumeWanted bool

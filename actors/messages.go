@@ -24,6 +24,8 @@ type (
 	jobDone struct{ job *job }
 	// joined says that a link waits at the connection's door.
 	joined struct{}
+	// routed gives a declared connection its address.
+	routed struct{ route *route }
 	// linkWanted says that something is to be sent on a declared connection.
 	linkWanted struct{}
 	// unlinked says that the engine has given up a link, but not the connection.
@@ -48,6 +50,7 @@ func (handshakeDone) message() {}
 func (tick) message()          {}
 func (socketSpoke) message()   {}
 func (jobDone) message()       {}
+func (routed) message()        {}
 func (joined) message()        {}
 func (linkWanted) message()    {}
 func (unlinked) message()      {}

@@ -47,6 +47,7 @@ type Node struct {
 	plugins  []*plugin // in the order of Settings.Plugins
 	events   events
 	registry registry
+	timers   sync.Mutex
 	conns    atomic.Int64 // counted against MaxConns
 
 	// life ends when the node begins to close, and with it every handshake.
@@ -138,6 +139,14 @@ func (n *Node) start() bool {
 		n.spawned = true
 	}
 	return true
+}
+
+// inTurn runs a timer's call on the engine. All timers fire together, and
+// thousands of them at the engine's lock would keep messages from it.
+func (n *Node) inTurn(f func()) {
+	n.timers.Lock()
+	defer n.timers.Unlock()
+	f()
 }
 
 // takeSlot counts a connection against MaxConns.

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/spindle-go/spindle/internal/handshake"
@@ -26,10 +27,10 @@ type entry struct {
 	identity handshake.Identity
 	peerID   string
 
-	declaredAs string
-	shaking    bool // a declared connection's own dial is in its handshake
-	made       bool
-	removed    bool
+	declaredAs, declaredAt string
+	shaking                bool // a declared connection's own dial is in its handshake
+	made                   bool
+	removed                bool
 }
 
 // declare registers c under a peer's name, unless another has it: that is returned.
@@ -43,6 +44,14 @@ func (r *registry) declare(name string, c *Conn) *Conn {
 	return c
 }
 
+// address returns where c is declared, which becomes addr if it was nowhere.
+func (r *registry) address(c *Conn, addr string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.entry.declaredAt = cmp.Or(c.entry.declaredAt, addr)
+	return c.entry.declaredAt
+}
+
 func (r *registry) name(name string, c *Conn) {
 	if r.declared == nil {
 		r.declared = map[string]*Conn{}
@@ -54,29 +63,33 @@ func (r *registry) name(name string, c *Conn) {
 
 // admit returns the connection that an agreed link is for: an existing one, or
 // else fresh, once take has allowed another.
-func (r *registry) admit(n *Node, res handshake.Result, fresh *Conn, take func() error) (*Conn, error) {
+func (r *registry) admit(n *Node, res handshake.Result, fresh *Conn, take func() error) (c *Conn, rejoins bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	peer := res.Peer
-	if peer.Rejoin {
+	// A dialler that has missed the welcome tries again without knowing that it rejoins.
+	if peer.Rejoin || r.sessions[peer.Session] != nil {
 		if c := r.sessions[peer.Session]; c != nil && c.entry.peerID == peer.ID && c.entry.identity.Same(res.Identity) {
-			return c, nil
+			return c, true, nil
 		}
-		return nil, handshake.Refusal{Code: codeUnknown, Reason: "the connection has ended there, or the node has been restarted"}
+		return nil, false, handshake.Refusal{Code: codeUnknown, Reason: "the connection has ended there, or the node has been restarted"}
 	}
 
 	declared := peer.Declared && peer.ID != n.id
-	c := r.declared[peer.Name]
+	c = r.declared[peer.Name]
+	if declared && c != nil && c.entry.made && !c.entry.identity.Same(res.Identity) {
+		return nil, false, handshake.Refusal{Reason: "a peer with another identity is connected under that name"}
+	}
 	// When both dial at once, the dial of the node with the lower id wins. A peer
 	// with a new id has been restarted, and gets a new connection.
 	switch {
 	case !declared || c == nil || c.entry.made && c.entry.peerID != peer.ID:
 		if err := take(); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		c = fresh
 	case c.entry.made || c.entry.shaking && n.id < peer.ID:
-		return nil, handshake.Refusal{Code: codeDuplicate, Reason: "the two nodes have their declared connection already"}
+		return nil, false, handshake.Refusal{Code: codeDuplicate, Reason: "the two nodes have their declared connection already"}
 	}
 	if declared {
 		r.name(peer.Name, c)
@@ -88,7 +101,7 @@ func (r *registry) admit(n *Node, res handshake.Result, fresh *Conn, take func()
 		}
 		c.entry.session, r.sessions[peer.Session] = peer.Session, c
 	}
-	return c, nil
+	return c, false, nil
 }
 
 // unmake undoes admit for a declared connection whose dialler was not told.
@@ -121,7 +134,7 @@ func (r *registry) endShake(c *Conn, o outcome) bool {
 	if o.err != nil || c.entry.made {
 		return false
 	}
-	c.entry.made, c.entry.peerID = true, o.Peer.ID
+	c.entry.made, c.entry.peerID, c.entry.identity = true, o.Peer.ID, o.Identity
 	return true
 }
 

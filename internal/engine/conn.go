@@ -183,6 +183,7 @@ func (c *Conn) Start(link plugins.Link, eagerLimit int) {
 	}
 	c.tx.Lock()
 	c.link, c.started = link, true
+	c.held = true // it may have frames of an earlier link to send again
 	c.eagerBytes.Store(int64(min(eagerLimit, plugins.MaxFrame)))
 	c.filler, _ = link.(plugins.Filler)
 	c.tx.Unlock()

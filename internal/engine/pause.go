@@ -20,7 +20,7 @@ type pause struct{ pausing, pauseSent, pauseSeen bool }
 func (c *Conn) Pause() error {
 	c.e.lock()
 	defer c.e.unlock()
-	if c.sendErr == nil && c.link != nil {
+	if c.sendErr == nil && (c.link != nil || !c.started) {
 		c.pausing = true
 		c.transmit()
 	}
@@ -31,7 +31,7 @@ func (c *Conn) Pause() error {
 func (c *Conn) Unpause() bool {
 	c.e.lock()
 	defer c.e.unlock()
-	if c.pauseSent || c.pauseSeen || c.link == nil {
+	if c.pauseSent || c.pauseSeen || c.link == nil && c.started {
 		return false
 	}
 	c.pausing = false

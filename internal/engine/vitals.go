@@ -54,9 +54,10 @@ func (c *Conn) Vitals() Vitals {
 	if e.freed != 0 {
 		e.feedHungry()
 	}
-	v := Vitals{Frames: c.heard(), Payload: c.progress, Transferring: !c.pauseSent && (c.pulling != 0 || c.streams.len != 0), Closing: c.closing || c.peerClosing}
+	owed := c.pulling != 0 && !c.pauseSeen
+	v := Vitals{Frames: c.heard(), Payload: c.progress, Transferring: !c.pauseSent && (owed || c.streams.len != 0), Closing: c.closing || c.peerClosing}
 	switch {
-	case c.pulling != 0:
+	case owed:
 		v.Payload = c.pieces // our own sends must not hide a peer that owes us data
 	case c.peerClosing:
 		v.Payload += c.received.messages

@@ -23,6 +23,8 @@ const (
 	keepBytes = 4 << 20
 	// ackBytes of frames are acknowledged at a time.
 	ackBytes = 128 << 10
+	// idleAckBytes are enough when the link is idle.
+	idleAckBytes = 1 << 10
 	// chunkBytes is the size of the frames that bulk data is cut into.
 	chunkBytes = 128 << 10
 )
@@ -68,6 +70,18 @@ func (l *Link) Use(inner plugins.Link) {
 	l.chores.Store(true)
 }
 
+// Position is how far the two streams of frames have come.
+type Position struct {
+	received, acknowledged uint64
+	// Unacknowledged says that frames of ours may not have arrived.
+	Unacknowledged bool
+}
+
+// Position is called between two links.
+func (l *Link) Position() Position {
+	return Position{received: l.received.Load(), acknowledged: l.kept.first, Unacknowledged: l.kept.frames != 0}
+}
+
 // Start starts the link below.
 func (l *Link) Start(w plugins.Waker) { l.inner.Start(w) }
 
@@ -104,8 +118,9 @@ func (l *Link) Flush() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.pump()
-	l.refused = !l.synced || l.kept.behind()
-	return l.inner.Flush() && !l.refused
+	flushed := l.inner.Flush()
+	l.refused = flushed && !l.open()
+	return flushed && l.synced && !l.kept.behind()
 }
 
 // pump sends an acknowledgement that is owed, and frames that the peer has missed.
@@ -199,7 +214,8 @@ func (l *Link) Trim() {
 	if t, ok := l.inner.(plugins.Trimmer); ok {
 		t.Trim()
 	}
-	if l.unacked != 0 {
+	// An answer to every heartbeat could take the place of our own on a full link.
+	if l.unacked >= idleAckBytes {
 		l.acknowledge()
 	}
 	l.mu.Lock()
