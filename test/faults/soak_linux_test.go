@@ -111,7 +111,21 @@ func leadSoak(s *side) {
 	k.judge(samples)
 }
 
+// fillRegistry brings forward a growth that is no leak. Proto.Actor registers
+// actors in 32,768 maps, each of which keeps about 300 bytes from its first use.
+// Left alone, they would reach those 9 MiB only after some 100,000 connections.
+func fillRegistry(s *side) {
+	for _, maps := range s.Node.System().ProcessRegistry.LocalPIDs.LocalPIDs {
+		for i := range 2 * len(maps) {
+			name := string(rune(i)) // no actor's, and between them they reach every map
+			maps.Set(name, nil)
+			maps.Remove(name)
+		}
+	}
+}
+
 func newSoaker(s *side) *soaker {
+	fillRegistry(s)
 	k := &soaker{s: s, peer: harness.MainName, listener: listen(s, harness.Loopback)}
 	harness.Tell(s.Line, "address", k.listener.Addr())
 	k.theirs = harness.Hear[string](s.Line, "address")
