@@ -225,6 +225,9 @@ func (a *connActor) useLink(o outcome) {
 		a.relink.Use(link)
 		link = a.relink
 	}
+	if a.suspendWanted && len(a.suspenders) == 0 {
+		c.engine.RenewPause()
+	}
 	c.engine.Start(link, n.eagerLimit(o.Plugin))
 	if a.linkOwns = o.TookSocket; !a.linkOwns {
 		a.readSocket()

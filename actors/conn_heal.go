@@ -39,9 +39,7 @@ func (a *connActor) broken(cause error) {
 	}
 	a.node.log.Info().Err(cause).Str("peer", a.conn.Info().PeerName).Msg("link broken")
 	a.closeTransport()
-	// A heal ends a suspension, since the peer's request to resume may be what was lost.
 	a.conn.suspended.Store(false)
-	a.suspendWanted = len(a.suspenders) != 0
 	a.Become(a.healing)
 	allowed := a.node.healTime(a.peer)
 	limit, pause := a.futility.judge(a.relink.Position(), allowed)

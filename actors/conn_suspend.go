@@ -19,11 +19,14 @@ import (
 
 // suspension is the actor's state for that.
 type suspension struct {
-	// suspendWanted has a link that comes during a Suspend, or to a declared
-	// connection after one, given up at once.
+	// suspendWanted lasts from Suspend to the resume, so that a link which comes
+	// meanwhile is given up again.
 	suspendWanted bool
 	// resumeWanted ends the suspension as soon as it is complete.
 	resumeWanted bool
+	// resumeAsked says that a resume was asked for here since the last Suspend. If
+	// the peer renews that suspension after a heal, it has not heard.
+	resumeAsked bool
 	// The resume byte has been sent, and has come.
 	resumeSent, resumeSeen bool
 	// The replies that calls wait for. Each has room for its one error.
@@ -109,6 +112,7 @@ func (a *connActor) onSuspend(reply chan error) {
 }
 
 func (a *connActor) onResume(reply chan error) {
+	a.resumeAsked = true
 	if len(a.suspenders) == 0 {
 		a.suspendWanted = false
 		if a.conn.engine.Flowing() {
@@ -140,6 +144,8 @@ func (a *connActor) onGiveUp(msg giveUp) {
 
 // releaseLink follows the engine's pause.
 func (a *connActor) releaseLink() {
+	a.resumeAsked = a.resumeAsked && a.conn.engine.PauseWasRenewed()
+	a.resumeWanted = a.resumeWanted || a.resumeAsked
 	link, owns := a.link, a.linkOwns
 	if !owns {
 		a.closeLink()
@@ -184,7 +190,7 @@ func (a *connActor) suspended(ctx actor.Context) {
 	switch msg := ctx.Message().(type) {
 	case suspend:
 		if !a.resumeSent {
-			a.suspendWanted = true
+			a.suspendWanted, a.resumeAsked = true, false
 			msg.reply <- nil
 			return
 		}
@@ -205,7 +211,7 @@ func (a *connActor) suspended(ctx actor.Context) {
 func (a *connActor) resumeIfWanted() {
 	limit := a.node.opts.Settings.HandshakeTimeout
 	if !a.resumeSent && (a.resumeWanted || a.resumeSeen || a.conn.engine.SendErr() != nil) {
-		a.resumeSent, a.suspendWanted = true, false
+		a.resumeSent, a.resumeAsked, a.suspendWanted = true, true, false
 		a.writeByte(resumeByte)
 		// A peer may stay stopped as long as it likes, but with Reconnect the
 		// silence is more likely a socket that a change of network has killed.

@@ -84,7 +84,7 @@ type Conn struct {
 	pieces   uint64 // rises with their progress
 	progress uint64 // rises with that of any transfer or queued send
 
-	started, wanted bool
+	started, wanted, peerRenewed bool
 	pause
 	closure
 	watch watching

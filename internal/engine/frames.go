@@ -139,7 +139,7 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 	case wire.Pong:
 		return c.acceptPong(f.Arg)
 	case wire.Pause:
-		return c.acceptPause()
+		return c.acceptPause(flags)
 	case wire.Closing, wire.Fin, wire.FinAck:
 		return c.acceptFarewell(kind, f.Arg)
 	}

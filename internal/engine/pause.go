@@ -13,7 +13,10 @@ import (
 // Each side finishes the transfers that it is streaming, starts no more, and
 // sends Pause, after which it sends only heartbeats. A side that has sent one
 // and seen one has nothing on the link in either direction.
-type pause struct{ pausing, pauseSent, pauseSeen bool }
+type pause struct {
+	pausing, pauseSent, pauseSeen bool
+	renews                        wire.Flags // of our Pause
+}
 
 // Pause starts to give up the link, unless the connection is closing. The owner
 // hears Unlinked when that is done.
@@ -27,6 +30,21 @@ func (c *Conn) Pause() error {
 	return c.sendErr
 }
 
+// RenewPause is Pause for the link that the next Start brings, on behalf of a
+// suspension that is older than that link.
+func (c *Conn) RenewPause() {
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	c.pausing, c.renews = true, wire.Renewed
+}
+
+// PauseWasRenewed reports whether the peer's last Pause came from its RenewPause.
+func (c *Conn) PauseWasRenewed() bool {
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	return c.peerRenewed
+}
+
 // Unpause takes Pause back, and reports whether it could.
 func (c *Conn) Unpause() bool {
 	c.e.lock()
@@ -34,7 +52,7 @@ func (c *Conn) Unpause() bool {
 	if c.pauseSent || c.pauseSeen || c.link == nil && c.started {
 		return false
 	}
-	c.pausing = false
+	c.pause = pause{}
 	c.transmit()
 	return true
 }
@@ -46,11 +64,11 @@ func (c *Conn) Flowing() bool {
 	return c.link != nil && !c.pausing
 }
 
-func (c *Conn) acceptPause() error {
+func (c *Conn) acceptPause(flags wire.Flags) error {
 	if c.pauseSeen || c.finSeen && !c.pauseSent {
 		return errors.New("a pause out of turn")
 	}
-	c.pausing, c.pauseSeen = true, true
+	c.pausing, c.pauseSeen, c.peerRenewed = true, true, flags&wire.Renewed != 0
 	c.transmit()
 	c.letGoIfDone()
 	return nil
@@ -59,7 +77,7 @@ func (c *Conn) acceptPause() error {
 // pauseIfDue is called with tx held, when every control frame has gone.
 func (c *Conn) pauseIfDue() {
 	if c.pausing && c.streams.len == 0 {
-		c.pauseSent = c.put(wire.Op(wire.Pause, 0, 0), 0, nil)
+		c.pauseSent = c.put(wire.Op(wire.Pause, c.renews, 0), 0, nil)
 	}
 }
 

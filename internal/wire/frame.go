@@ -71,6 +71,8 @@ const (
 	Recall
 	// Invite on Credit allows Pushed until the next Refund.
 	Invite
+	// Renewed on Pause says that it goes on with a suspension whose socket broke.
+	Renewed
 )
 
 // Op packs a frame's kind, flags and space number.

@@ -312,3 +312,17 @@ func TestASuspensionOutlivesItsSocket(t *testing.T) {
 		})
 	})
 }
+
+func TestAResumeThatIsLostWithTheSocketStillEndsTheSuspension(t *testing.T) {
+	eachSide(t, func(_ *testing.T, run func(scene, func(*side), func(*side))) {
+		run(scene{Apart: true, Config: healing}, func(s *side) {
+			suspend(s)
+			exchange(s, s.Conn)
+		}, func(s *side) {
+			beSuspended(s)
+			shutDownSocket(s)
+			require.NoError(s, s.Conn.Resume(s.Ctx))
+			exchange(s, s.Conn)
+		})
+	})
+}
