@@ -14,6 +14,6 @@ var (
 	ErrUnauthorized = errors.New("spindle: unauthorized")
 )
 
-// ErrBroken, from a link, means that another can carry on where it stopped. Users
+// ErrBroken from a link means that another can carry on where it stopped. Users
 // never test for it.
 var ErrBroken = errors.New("the link broke")
