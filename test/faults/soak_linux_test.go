@@ -61,7 +61,9 @@ func TestSoakKeepsMemoryAndDescriptorsFlat(t *testing.T) {
 	scene{Apart: true, Unconnected: true, Quiet: true, Limit: *soak + 2*time.Minute, Tune: func(s *side, c *spindle.Config) {
 		hush(s, c)
 		if s.Index == 0 { // not a victim, whose death would be waited out
-			c.Reconnect = forever
+			// Word of an abort can be lost with the reset of its TCP socket. The
+			// listener's side then learns of it only when this time is up.
+			c.Reconnect = 20 * time.Second
 		}
 	}}.Run(t, leadSoak, func(s *side) {
 		if s.Index != 0 {
