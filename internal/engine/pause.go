@@ -65,6 +65,11 @@ func (c *Conn) Flowing() bool {
 }
 
 func (c *Conn) acceptPause(flags wire.Flags) error {
+	if c.pauseSent && c.pauseSeen {
+		// A link broke just as it was given up: the peer finished that pause, and
+		// this is its next.
+		c.pause = pause{}
+	}
 	if c.pauseSeen || c.finSeen && !c.pauseSent {
 		return errors.New("a pause out of turn")
 	}

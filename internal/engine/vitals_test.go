@@ -37,7 +37,7 @@ func muted(t *testing.T) (*Conn, *mutedLink, func(...plugins.Frame)) {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, e.Close(t.Context())) })
 	link := &mutedLink{}
-	c := e.NewConn(ConnOptions{Owner: make(endings, 1)})
+	c := e.NewConn(ConnOptions{Owner: make(endings, 2)})
 	c.Start(link, 0)
 	return c, link, func(frames ...plugins.Frame) {
 		e.lock()
@@ -74,4 +74,16 @@ func TestIdleCreditIsRefundedUnlessTheConnectionCloses(t *testing.T) {
 		require.Equal(t, want, link.sent)
 		c.e.mu.Unlock()
 	}
+}
+
+func TestAPauseMayFollowOneThatOnlyThePeerHasFinished(t *testing.T) {
+	c, link, arrive := muted(t)
+	arrive(frame(wire.Pause, 0, 0, nil))
+	c.e.lock()
+	c.pause = pause{pausing: true, pauseSent: true, pauseSeen: true}
+	c.e.mu.Unlock()
+	c.Vitals()
+	require.NoError(t, c.Err())
+	require.False(t, c.Flowing())
+	require.Equal(t, []wire.Kind{wire.Pause}, link.sent)
 }
