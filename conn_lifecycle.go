@@ -37,6 +37,10 @@ func (c *Conn) Shutdown(ctx context.Context) error { return c.control().Shutdown
 // ErrClosed from then on, and the peer's return ErrPeerLost.
 func (c *Conn) Abort() { c.control().Abort() }
 
+// Done returns a channel that is closed when the connection has ended, in
+// whichever way. Messages may still wait to be received.
+func (c *Conn) Done() <-chan struct{} { return c.control().Done() }
+
 // Plugin names the plugin that carries the connection: "shm", "tcp", ... It is
 // empty while a connection that is declared, suspended or healing has no link.
 func (c *Conn) Plugin() string { return c.control().Info().Plugin }

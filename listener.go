@@ -25,6 +25,26 @@ func (n *Node) Listen(addr string) (*Listener, error) {
 	return &Listener{l}, nil
 }
 
+// Prepare is for code that sets up [Node.System] in ways that are safe only while
+// it has no actor, such as giving it an address. It calls f at a time when the
+// node has spawned none, and fails without calling it after the node's first
+// Listen, Dial or Declare. f must not call those, nor close the node.
+//
+// Unless addr is empty, Prepare is also that first Listen: f is given the
+// listener's Addr before a connection is taken. With an empty addr, f is given ""
+// and the listener is nil. An error from f is returned, and leaves no listener.
+func (n *Node) Prepare(addr string, f func(addr string) error) (*Listener, error) {
+	l, err := n.control.Prepare(addr, f)
+	if l == nil {
+		return nil, err
+	}
+	return &Listener{l}, nil
+}
+
+// Took reports whether c came to this listener, accepted or not. That stays so
+// after either is closed.
+func (l *Listener) Took(c *Conn) bool { return l.control.Took(c.control()) }
+
 // Accept returns the oldest connection not yet accepted that is open or has
 // unread messages. It is optional: without it, connections deliver to the node's
 // receives and handlers, and free themselves once ended and drained. Once the

@@ -91,6 +91,13 @@ func (n *Node) Name() string { return n.settings.Name }
 // else the node's own.
 func (n *Node) System() *actor.ActorSystem { return n.control.System() }
 
+// Logger returns the node's logger, for packages that are built on it.
+func (n *Node) Logger() zerolog.Logger { return n.log }
+
+// Context returns a context that ends when the node begins to close. Its cause is
+// then ErrClosed.
+func (n *Node) Context() context.Context { return n.control.Life() }
+
 // Settings lists every setting, with the value in force and where it came from.
 func (n *Node) Settings() []Setting { return listSettings(n.settings) }
 

@@ -19,6 +19,8 @@ type Conn struct {
 	mailbox mailbox
 	// place is its entry in a listener's backlog; nil if it was dialled.
 	place *place
+	// listener is the one that it came to; nil if it was dialled.
+	listener *Listener
 	// failure is the panic that the actor is being stopped for.
 	failure atomic.Pointer[error]
 
@@ -107,6 +109,9 @@ func (c *Conn) Info() Info { return *c.info.Load() }
 
 // PID is the connection's actor, which stops when the connection ends.
 func (c *Conn) PID() *actor.PID { return c.mailbox.pid }
+
+// Done is closed when the connection has ended.
+func (c *Conn) Done() <-chan struct{} { return c.ended }
 
 // Shutdown closes the connection in order. When ctx ends first, it aborts the
 // connection and returns ctx's error.

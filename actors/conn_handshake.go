@@ -177,7 +177,7 @@ func (c *accepting) shake(ctx context.Context, a *connActor) outcome {
 			conn, rejoins, err := n.registry.admit(n, res, a.conn, a.takeSlot)
 			if conn == a.conn {
 				// Before the dialler hears of it, so Accept keeps the order of its dials.
-				conn.place = c.listener.backlog.reserve(conn)
+				conn.listener, conn.place = c.listener, c.listener.backlog.reserve(conn)
 			} else {
 				a.joins, c.rejoins = conn, rejoins
 			}

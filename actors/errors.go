@@ -11,6 +11,7 @@ var (
 	errListenerClosed = reworded{"the listener is closed", errs.ErrClosed}
 	errAborted        = reworded{"spindle: the connection was aborted here", errs.ErrClosed}
 	errNoName         = reworded{"no peer has the empty name", errs.ErrUnauthorized}
+	errStarted        = errors.New("the node has spawned actors already: do this before its first Listen, Dial or Declare")
 	errEvicted        = errors.New("dropped to make room for newer handshakes")
 )
 

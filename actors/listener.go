@@ -47,7 +47,21 @@ type Listener struct {
 }
 
 // Listen accepts connections at addr from now on.
-func (n *Node) Listen(addr string) (*Listener, error) {
+func (n *Node) Listen(addr string) (*Listener, error) { return n.listen(addr, nil) }
+
+// Prepare calls f before the node's first actor is spawned. Unless addr is empty
+// it listens there, and tells f the listener's address.
+func (n *Node) Prepare(addr string, f func(addr string) error) (*Listener, error) {
+	if addr != "" {
+		return n.listen(addr, f)
+	}
+	if err := n.beforeStart(func() error { return f("") }); err != nil {
+		return nil, fmt.Errorf("spindle: prepare: %w", err)
+	}
+	return nil, nil
+}
+
+func (n *Node) listen(addr string, prepare func(addr string) error) (*Listener, error) {
 	target, err := address.Parse(addr)
 	if err != nil {
 		return nil, fmt.Errorf("spindle: listen: %w", err)
@@ -64,6 +78,9 @@ func (n *Node) Listen(addr string) (*Listener, error) {
 	reported, warning, err := target.Reported(sock.Addr(), address.Reach{
 		Advertise: given.Advertise, Networks: given.Networks, Pscom: given.NetworksInherited,
 	})
+	if err == nil && prepare != nil {
+		err = n.beforeStart(func() error { return prepare(reported) })
+	}
 	if err != nil {
 		sock.Close()
 		return fail(err)
@@ -116,6 +133,9 @@ func (l *Listener) Addr() string { return l.addr }
 
 // LocalAddr is what the socket is bound to.
 func (l *Listener) LocalAddr() string { return l.bound }
+
+// Took reports whether c came to this listener.
+func (l *Listener) Took(c *Conn) bool { return c.listener == l }
 
 // Pause begins no handshake until Resume.
 func (l *Listener) Pause() error {

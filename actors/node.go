@@ -141,6 +141,19 @@ func (n *Node) start() bool {
 	return true
 }
 
+// beforeStart calls f, and keeps the node actor from being spawned meanwhile.
+func (n *Node) beforeStart(f func() error) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case n.life.Err() != nil:
+		return errNodeClosed
+	case n.spawned:
+		return errStarted
+	}
+	return f()
+}
+
 // inTurn runs a timer's call on the engine. All timers fire together, and
 // thousands of them at the engine's lock would keep messages from it.
 func (n *Node) inTurn(f func()) {
