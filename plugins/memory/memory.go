@@ -19,10 +19,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 
 	"github.com/spindle-go/spindle/plugins"
+	"github.com/spindle-go/spindle/plugins/internal/pairing"
 )
 
 const name = "memory"
@@ -42,22 +42,16 @@ func Capacity(bytes int) Option { return func(p *Plugin) { p.capacity = bytes } 
 // addresses such as "memory://db". It is safe from many goroutines.
 type Plugin struct {
 	capacity int
-	id       uint64 // keeps the tokens of two instances apart
+	table    pairing.Table
 
 	mu     sync.Mutex
-	serial uint64               // numbers tokens and dialled sockets
-	offers map[string]*offer    // one per handshake in progress
+	serial uint64               // numbers dialled sockets
 	places map[string]*listener // one per open listener
 }
 
 // New returns a network of its own, with no listener yet.
 func New(options ...Option) *Plugin {
-	p := &Plugin{
-		capacity: DefaultCapacity,
-		id:       rand.Uint64(),
-		offers:   map[string]*offer{},
-		places:   map[string]*listener{},
-	}
+	p := &Plugin{capacity: DefaultCapacity, places: map[string]*listener{}}
 	for _, option := range options {
 		option(p)
 	}
@@ -79,72 +73,10 @@ func (p *Plugin) Open(plugins.Env) (plugins.Transport, error) {
 
 var errOtherInstance = errors.New("the peer does not share this instance of the plugin")
 
-// transport knows that both nodes share the instance when the dialling side
-// finds the listening side's token in it.
 type transport struct{ p *Plugin }
 
-// offer is where the dialling side leaves the listening side's end.
-type offer struct{ end *link }
-
 func (t transport) Connect(_ context.Context, s plugins.Session) (plugins.Link, error) {
-	if s.Dialer() {
-		return t.p.join(s)
-	}
-	return t.p.invite(s)
+	return t.p.table.Connect(s, errOtherInstance, func() (a, b plugins.Link) { return newLinks(t.p.capacity) })
 }
 
 func (transport) Close() error { return nil }
-
-func (p *Plugin) invite(s plugins.Session) (plugins.Link, error) {
-	p.mu.Lock()
-	p.serial++
-	token, o := fmt.Sprintf("%016x-%d", p.id, p.serial), &offer{}
-	p.offers[token] = o
-	p.mu.Unlock()
-
-	err := s.Send([]byte(token))
-	if err == nil {
-		_, err = recvNote(s)
-	}
-
-	p.mu.Lock()
-	delete(p.offers, token)
-	p.mu.Unlock()
-	switch {
-	case err == nil && o.end != nil:
-		return o.end, nil
-	case err == nil:
-		return nil, errOtherInstance
-	case o.end != nil:
-		return nil, errors.Join(err, o.end.Close())
-	}
-	return nil, err
-}
-
-func (p *Plugin) join(s plugins.Session) (plugins.Link, error) {
-	token, err := recvNote(s)
-	if err != nil {
-		return nil, err
-	}
-	var end *link
-	p.mu.Lock()
-	if o := p.offers[string(token)]; o != nil && o.end == nil {
-		end, o.end = newLinks(p.capacity)
-	}
-	p.mu.Unlock()
-	if end == nil {
-		return nil, errOtherInstance
-	}
-	if err := s.Send(nil); err != nil {
-		return nil, errors.Join(err, end.Close())
-	}
-	return end, nil
-}
-
-func recvNote(s plugins.Session) ([]byte, error) {
-	note, files, err := s.Recv()
-	for _, f := range files {
-		f.Close()
-	}
-	return note, err
-}
