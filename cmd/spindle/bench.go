@@ -116,6 +116,9 @@ func (o *benchOptions) checkCPUs() error {
 
 // serve is the --listen side. The dialler chooses what is measured.
 func (o *benchOptions) serve(ctx context.Context) error {
+	if len(o.sizes) != 0 {
+		fmt.Fprintln(os.Stderr, "--size has no effect with --listen: give it to the dialler")
+	}
 	return withNode(ctx, o.config(), func(node *spindle.Node) error {
 		listener, err := listen(node, o.listen)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/internal/address"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -37,6 +38,11 @@ func (e *endpoint) check(cmd *cobra.Command) error {
 	}
 	if e.listen != "" && e.dial != "" {
 		return errors.New("give --listen or --dial, not both")
+	}
+	if at := e.listen + e.dial; at != "" {
+		if _, err := address.Parse(at); err != nil {
+			return err
+		}
 	}
 	var err error
 	e.plugins, err = choose("plugin", e.plugins, knownPlugins())

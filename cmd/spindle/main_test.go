@@ -37,6 +37,7 @@ func TestAUsageErrorExitsWith2AndSaysWhatIsWrong(t *testing.T) {
 		"bench --cpus 0,1 --dial unix:x":     "want one",
 		"bench --dial=":                      "--dial is empty",
 		"bench --plugin self --dial unix:x":  "one process",
+		"pipe --dial 7000":                   "host:port",
 		"pipe":                               "--listen or --dial",
 		"pipe --listen unix:x --dial unix:x": "not both",
 	} {
