@@ -26,6 +26,14 @@ linters:
     depguard:
       # Imports point down the layers of docs/architecture.md only.
       rules:
+        on-the-api:
+          list-mode: lax
+          files: ["**/remote/**", "**/rpc/**", "**/stream/**", "**/pubsub/**", "!$test"]
+          deny:
+            - pkg: github.com/spindle-go/spindle/internal
+              desc: this layer uses the public API alone
+            - pkg: github.com/spindle-go/spindle/actors
+              desc: this layer uses the public API alone
         below-the-api:
           list-mode: lax
           files: ["**/actors/**", "**/internal/engine/**", "**/matching/**", "**/rendezvous/**", "**/shm/**", "**/plugins/**", "!$test", "!**/cmd/**"]
