@@ -91,10 +91,7 @@ func (a *connActor) declared(ctx actor.Context) {
 // making is the state of a declared connection that dials. The peer's dial may
 // come first, and then stops ours.
 func (a *connActor) making(ctx actor.Context) {
-	msg, ok := ctx.Message().(jobDone)
-	if !ok {
-		a.always(ctx)
-	} else if o, ok := a.finishJob(msg); ok && o.err != nil {
+	if o, ok := a.awaitJob(ctx); ok && o.err != nil {
 		a.conn.engine.Lose(o.err)
 	} else if ok {
 		a.establish(o)

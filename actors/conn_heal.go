@@ -71,10 +71,7 @@ func (a *connActor) broken(cause error) {
 
 // healing lasts until the side that dialled has done so again.
 func (a *connActor) healing(ctx actor.Context) {
-	msg, ok := ctx.Message().(jobDone)
-	if !ok {
-		a.always(ctx)
-	} else if o, ok := a.finishJob(msg); ok && o.err != nil {
+	if o, ok := a.awaitJob(ctx); ok && o.err != nil {
 		a.conn.engine.Lose(o.err)
 	} else if ok {
 		a.healed(o)

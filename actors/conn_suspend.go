@@ -165,10 +165,7 @@ func (a *connActor) releaseLink() {
 }
 
 func (a *connActor) releasing(ctx actor.Context) {
-	msg, ok := ctx.Message().(jobDone)
-	if !ok {
-		a.always(ctx)
-	} else if o, ok := a.finishJob(msg); ok && o.err != nil {
+	if o, ok := a.awaitJob(ctx); ok && o.err != nil {
 		a.broken(fmt.Errorf("the link failed while it was suspended: %s", o.err.Error()))
 	} else if ok {
 		a.sock = o.sock
@@ -236,10 +233,7 @@ func (a *connActor) resumeIfWanted() {
 }
 
 func (a *connActor) resuming(ctx actor.Context) {
-	msg, ok := ctx.Message().(jobDone)
-	if !ok {
-		a.always(ctx)
-	} else if o, ok := a.finishJob(msg); ok && o.err != nil {
+	if o, ok := a.awaitJob(ctx); ok && o.err != nil {
 		a.broken(fmt.Errorf("it could not be resumed: %s", o.err.Error()))
 	} else if ok {
 		a.useLink(o)

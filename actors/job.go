@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
 )
 
 // job is a piece of a connection's I/O, which runs in a goroutine because nothing
@@ -30,6 +32,16 @@ func (a *connActor) startJob(limit time.Duration, f func(context.Context) outcom
 			j.result.err = err
 		}
 	}()
+}
+
+// awaitJob is the behaviour of a state that lasts as long as its job. It returns
+// what the job left, if this message says that it is done.
+func (a *connActor) awaitJob(ctx actor.Context) (outcome, bool) {
+	if msg, ok := ctx.Message().(jobDone); ok {
+		return a.finishJob(msg)
+	}
+	a.always(ctx)
+	return outcome{}, false
 }
 
 // finishJob returns what a job left, unless it has been stopped since.
