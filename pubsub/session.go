@@ -1,0 +1,199 @@
+package pubsub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spindle-go/spindle"
+)
+
+// lastID numbers the sessions of the process, so no two on a connection collide.
+var lastID atomic.Uint64
+
+// session is a subscription from its hello to its end. A Subscriber has a new one
+// after each break.
+type session struct {
+	id             uint64
+	requests, feed *spindle.Conn
+	ctx            context.Context // ends when nothing more will be read
+	cancel         context.CancelFunc
+
+	// mu lets release cancel the receive that Recv waits for. Receives are posted,
+	// because a blocking one would need a context that merges the caller's with ctx.
+	mu     sync.Mutex
+	posted *spindle.Request
+
+	// These are the reader's.
+	decoder     decoder
+	window      uint64
+	read, acked progress
+	scratch     pair
+}
+
+func newSession(life context.Context, node *spindle.Node, conn *spindle.Conn) *session {
+	s := &session{id: lastID.Add(1) & idMask, requests: node.Space(requestSpace).On(conn), feed: node.Space(feedSpace).On(conn)}
+	s.ctx, s.cancel = context.WithCancel(life)
+	return s
+}
+
+// within runs a request, and ends it with the session or after the timeout.
+func (s *session) within(ctx context.Context, timeout time.Duration, request func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	err := request(limited)
+	switch {
+	case err == nil || limited.Err() == nil:
+		return err
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case s.ctx.Err() != nil:
+		return errEnded
+	}
+	return fmt.Errorf("%w has answered on the %v within %v", ErrNoPublisher, s.requests, timeout)
+}
+
+var errEnded = errors.New("the subscription has ended")
+
+func (s *session) hello(ctx context.Context, w wish) error {
+	if err := s.requests.Send(ctx, makeTag(kindHello, s.id), w.encode()); err != nil {
+		return err
+	}
+	k, payload, err := s.receive(ctx)
+	if err != nil {
+		return err
+	}
+	window, _, ok := parsePair(payload)
+	if k != kindWelcome || !ok || window == 0 || window > maxWindowBytes {
+		return malformed("welcome")
+	}
+	s.window = window
+	return nil
+}
+
+// change has one caller at a time.
+func (s *session) change(ctx context.Context, w wish) error {
+	if err := s.requests.Send(ctx, makeTag(kindChange, s.id), w.encode()); err != nil {
+		return err
+	}
+	for answer := new(pair); ; {
+		st, err := s.feed.Recv(ctx, matchClass(kindChanged, s.id), answer[:])
+		serial, why, ok := parsePair(answer[:st.N])
+		switch {
+		case err != nil:
+			return err
+		case !ok:
+			return malformed("answer")
+		case why != 0:
+			return errEnded
+		case serial == w.serial:
+			return nil
+		}
+		// That answered a call which gave up waiting.
+	}
+}
+
+// fill gives the decoder its next frame.
+func (s *session) fill(ctx context.Context) error {
+	if s.read.frames-s.acked.frames >= ackFrames || 2*(s.read.bytes-s.acked.bytes) >= s.window {
+		if err := s.acknowledge(ctx); err != nil {
+			return err
+		}
+	}
+	k, payload, err := s.receive(ctx)
+	if err != nil {
+		return err
+	}
+	if k != kindGap {
+		s.read.add(len(payload))
+	}
+	return s.decoder.accept(k, payload)
+}
+
+// acknowledge fails only with ctx: what has arrived on a connection that has ended
+// is still to be read.
+func (s *session) acknowledge(ctx context.Context) error {
+	tag, payload := makeTag(kindAck, s.id), s.scratch.set(s.read.frames, s.read.bytes)
+	if err := s.requests.TrySend(tag, payload); errors.Is(err, spindle.ErrWouldBlock) {
+		both, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(s.ctx, cancel)()
+		if s.requests.Send(both, tag, payload) != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	s.acked = s.read
+	return nil
+}
+
+// receive returns the next frame, or an end as its error. If ctx ends, the receive
+// stays posted for the next call.
+func (s *session) receive(ctx context.Context) (kind, []byte, error) {
+	buffer := s.decoder.buffer()
+	s.mu.Lock()
+	if s.ctx.Err() != nil {
+		s.mu.Unlock()
+		return 0, nil, errEnded
+	}
+	if s.posted == nil {
+		s.posted = s.feed.PostRecv(matchClass(kindBatch, s.id), buffer)
+	}
+	request := s.posted
+	s.mu.Unlock()
+
+	st, err := request.Wait(ctx)
+	if err != nil && ctx.Err() != nil {
+		return 0, nil, ctx.Err()
+	}
+	s.mu.Lock()
+	s.posted = nil
+	s.mu.Unlock()
+	request.Release()
+
+	switch ver, k, _ := parseTag(st.Tag); {
+	case err != nil && !errors.Is(err, spindle.ErrTruncated):
+		return 0, nil, err
+	case ver != version:
+		return 0, nil, fmt.Errorf("%w: the publisher speaks version %d, and this subscriber version %d", ErrProtocol, ver, version)
+	case err != nil:
+		return 0, nil, fmt.Errorf("%w: a frame of %d bytes", ErrProtocol, st.Len)
+	case k == kindEnd:
+		why, missed, ok := parsePair(buffer[:st.N])
+		if !ok {
+			return 0, nil, malformed("end")
+		}
+		s.decoder.dropped += missed
+		return 0, nil, reason(why).err()
+	default:
+		return k, buffer[:st.N], nil
+	}
+}
+
+// release follows the end of ctx. On a connection that lives on, it takes every
+// frame up to the publisher's farewell, so that none stays in the budget for ever.
+func (s *session) release(node *spindle.Node, dialled bool, timeout time.Duration) {
+	s.mu.Lock()
+	if s.posted != nil {
+		s.posted.Cancel()
+	}
+	s.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(node.Context(), timeout)
+	defer cancel()
+	if dialled {
+		// The publisher sees the connection end, in whichever way.
+		_ = s.requests.Shutdown(ctx)
+		return
+	}
+	_ = s.requests.Send(ctx, makeTag(kindBye, s.id), nil) // if it fails, so will a receive
+	for all := (spindle.Match{Tag: spindle.Tag(s.id), Ignore: ^spindle.Tag(idMask)}); ; {
+		st, err := s.feed.Recv(ctx, all, nil)
+		if _, k, _ := parseTag(st.Tag); k == kindFarewell || err != nil && !errors.Is(err, spindle.ErrTruncated) {
+			return
+		}
+	}
+}
