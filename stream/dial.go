@@ -1,0 +1,205 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/spindle-go/spindle"
+)
+
+const (
+	// A dial waits promptAnswer, then until the peer's node is known to have its
+	// request, and then lateAnswer more. So a slow link is not taken for a peer
+	// that has no streams.
+	promptAnswer = 500 * time.Millisecond
+	lateAnswer   = 2 * time.Second
+	// A peer that is in the middle of a Listen is asked again.
+	bindingPause = 5 * time.Millisecond
+	bindingTries = 400
+)
+
+// Dial opens a stream to the listener at addr, and returns a [*Conn]. It returns
+// once the stream is in the listener's backlog, and ctx has no hold on it then.
+//
+// All of a node's streams to one addr share a connection, which is closed half a
+// second after the last of them. If it has ended, or its listener has, Dial makes
+// another. Where a node listens but takes no streams, the error is [ErrNoListener].
+func Dial(ctx context.Context, node *spindle.Node, addr string) (net.Conn, error) {
+	h, err := hubOf(node)
+	if err != nil {
+		return nil, dialError(addr, err)
+	}
+	for retried := false; ; retried = true {
+		s, reused, err := h.connect(ctx, addr)
+		if err != nil {
+			return nil, dialError(addr, err)
+		}
+		c, err := s.open(ctx)
+		stale := err != nil && (errors.Is(err, ErrNoListener) || s.lane.Err() != nil)
+		if stale {
+			h.mu.Lock()
+			s.unroute()
+			h.mu.Unlock()
+		}
+		s.release()
+		if err == nil {
+			return c, nil
+		}
+		if !stale || !reused || retried {
+			return nil, dialError(addr, err)
+		}
+	}
+}
+
+// DialOn is [Dial] on a connection that node has already, whichever side made it.
+// The package never closes conn. The stream goes to the peer's listener that took
+// conn, or else to its listener with an empty address.
+func DialOn(ctx context.Context, node *spindle.Node, conn *spindle.Conn) (net.Conn, error) {
+	if conn == nil {
+		return nil, dialError("", errors.New("the connection is nil"))
+	}
+	s, err := sessionOn(node, conn)
+	if err == nil {
+		var c *Conn
+		if c, err = s.open(ctx); err == nil {
+			return c, nil
+		}
+	}
+	return nil, dialError(conn.RemoteAddr(), err)
+}
+
+func sessionOn(node *spindle.Node, conn *spindle.Conn) (*session, error) {
+	h, err := hubOf(node)
+	if err != nil {
+		return nil, err
+	}
+	lane := laneOf(h.main, conn)
+	if lane == nil {
+		return nil, errors.New("the connection is of another node")
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.session(lane), nil
+}
+
+// laneOf is space.On, with nil in place of its panic.
+func laneOf(space *spindle.Space, conn *spindle.Conn) *spindle.Conn {
+	defer func() { _ = recover() }()
+	return space.On(conn)
+}
+
+func dialError(addr string, err error) error {
+	return &net.OpError{Op: "dial", Net: network, Addr: address(addr), Err: err}
+}
+
+func (s *session) open(ctx context.Context) (*Conn, error) {
+	for tries := 1; ctx.Err() == nil; tries++ {
+		c, err := s.openOnce(ctx)
+		if !errors.Is(err, errBinding) || tries == bindingTries {
+			return c, err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(bindingPause):
+		}
+	}
+	return nil, ctx.Err()
+}
+
+func (s *session) openOnce(ctx context.Context) (*Conn, error) {
+	h, chunk := s.hub, s.chooseChunk()
+	h.mu.Lock()
+	if !s.hasRoom(openedHere) {
+		h.mu.Unlock()
+		return nil, errNoRoom
+	}
+	h.lastID += 2
+	c := newConn(s, h.lastID|openedHere, chunk)
+	c.in.mu.Lock() // until settle, or a sweep would take the answer
+	s.add(c)
+	h.mu.Unlock()
+
+	if err := s.send(ctx, c.id.tag(kindOpen), encodeOpen(chunk)); err != nil {
+		return nil, c.settle(spindle.Message{}, err)
+	}
+	m, err := c.awaitAnswer(ctx)
+	if err != nil && s.lane.Err() == nil {
+		s.release()
+		go c.abandon()
+		return nil, err
+	}
+	if err := c.settle(m, err); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// chooseChunk keeps messages within the plugin's eager limit. Those leave whole or
+// not at all, so a deadline never has to wait for the peer.
+func (s *session) chooseChunk() int {
+	const unknownPlugin = 16 << 10
+	name := s.lane.Plugin()
+	for _, p := range s.hub.node.Plugins() {
+		if p.Name == name {
+			return min(max(p.EagerLimit, minChunkBytes), maxChunkBytes)
+		}
+	}
+	return unknownPlugin
+}
+
+func (c *Conn) awaitAnswer(ctx context.Context) (spindle.Message, error) {
+	m, err := c.answer(ctx, promptAnswer)
+	if errors.Is(err, errSilent) {
+		if err = c.session.lane.Flush(ctx); err == nil {
+			return c.answer(ctx, lateAnswer)
+		}
+	}
+	return m, err
+}
+
+func (c *Conn) answer(ctx context.Context, patience time.Duration) (spindle.Message, error) {
+	bounded, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	m, err := c.session.lane.RecvMessage(bounded, c.id.readerKinds())
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		err = errSilent
+	}
+	return m, err
+}
+
+// settle ends the dial with the peer's answer. Unless that accepts the stream, the
+// peer does not know it, so nothing more is sent for it.
+func (c *Conn) settle(m spindle.Message, err error) error {
+	s := c.session
+	switch k, _ := parseTag(m.Tag); {
+	case err != nil:
+		err = carrierError(s.lane, err)
+	case k == kindAccept:
+		s.outbox.heard(m)
+		c.in.mu.Unlock()
+		return nil
+	case k == kindRefuse:
+		err = parseRefusal(m.Data)
+	default:
+		err = fmt.Errorf("%w: an answer of kind %d", errProtocol, k)
+	}
+	s.remove(c)
+	s.release()
+	return err
+}
+
+// abandon waits for the answer to a dial that has given up, and closes the stream
+// if the peer has taken it. The wait does not keep the connection open.
+func (c *Conn) abandon() {
+	s := c.session
+	m, err := s.lane.RecvMessage(context.Background(), c.id.readerKinds())
+	s.hub.mu.Lock()
+	s.users++
+	s.hub.mu.Unlock()
+	if c.settle(m, err) == nil {
+		_ = c.Close() // fails only the second time
+	}
+}

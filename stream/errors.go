@@ -1,0 +1,43 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"syscall"
+
+	"github.com/spindle-go/spindle"
+)
+
+// Calls return these inside a [*net.OpError]: test with [errors.Is].
+var (
+	// ErrNoListener means that the peer has no stream listener for the
+	// connection, or closed it before it accepted the stream.
+	ErrNoListener = errors.New("no stream listener")
+	// ErrLimit means that the listener's backlog is full, or that the connection
+	// has all the streams that it may have. A later dial can succeed.
+	ErrLimit = errors.New("too many streams")
+)
+
+var (
+	errPeerClosed  = fmt.Errorf("the peer has closed the stream: %w", syscall.EPIPE)
+	errWriteClosed = fmt.Errorf("the stream is closed for writing: %w", syscall.EPIPE)
+	errProtocol    = errors.New("the peer broke the stream protocol")
+	errBinding     = fmt.Errorf("%w: the peer is still setting one up", ErrNoListener)
+	errSilent      = fmt.Errorf("%w: the peer's node does not answer: it has to call stream.Listen", ErrNoListener)
+	errNoRoom      = fmt.Errorf("%w: the connection has its limit of %d", ErrLimit, maxStreams)
+	errNodeClosed  = fmt.Errorf("%w: the node is %w", net.ErrClosed, spindle.ErrClosed)
+)
+
+// carrierError translates the end of a connection for the streams that were open
+// on it. To them even an orderly close is a loss, and must not pass for io.EOF.
+func carrierError(carrier *spindle.Conn, err error) error {
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, spindle.ErrClosed) && errors.Is(carrier.Err(), io.EOF):
+		return fmt.Errorf("%w: %q closed the connection under the stream: %w", spindle.ErrPeerLost, carrier.PeerName(), syscall.ECONNRESET)
+	case errors.Is(err, spindle.ErrClosed):
+		return fmt.Errorf("%w: %w", net.ErrClosed, err)
+	}
+	return err
+}
