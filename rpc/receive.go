@@ -1,0 +1,165 @@
+package rpc
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"github.com/spindle-go/spindle"
+)
+
+// This file is the server's fast path: from a request to its reply.
+
+// receiver is the state of the one goroutine that takes a server's messages. If
+// the monitor replaces it, it keeps all this for the handler that it is in.
+type receiver struct {
+	in, out *[maxShort]byte
+	recent  *session
+	spare   call
+}
+
+func (s *Server) receive() {
+	r := &receiver{in: newBuffer(), out: newBuffer()}
+	for {
+		status, err := s.requests.Recv(s.life, spindle.AnyTag, r.in[:])
+		if err != nil && status.Conn == nil {
+			close(s.received)
+			return
+		}
+		if err != nil && !errors.Is(err, spindle.ErrTruncated) {
+			continue // that connection has ended
+		}
+		c := s.take(r, status)
+		switch {
+		case c == nil:
+		case c.handler.slow():
+			go s.work(c, r.in)
+			r.in = newBuffer()
+			// The handler gets this processor, rather than wait for another to
+			// wake while this one polls.
+			if _, err := s.requests.TryProbe(spindle.AnyTag); err != nil {
+				runtime.Gosched()
+			}
+		default:
+			start := now()
+			s.monitor.enter(c.handler, start)
+			s.run(c, r.out, start)
+			if !s.monitor.leave(start) {
+				return
+			}
+		}
+	}
+}
+
+// take deals with one message, and returns a call that has begun, or nil.
+func (s *Server) take(r *receiver, status spindle.Status) (c *call) {
+	id, k := idOf(status.Tag), kindOf(status.Tag)
+	if k == kindHello {
+		s.greet(status.Conn, status.Tag)
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ss := r.recent
+	if ss == nil || ss.ended || ss.caller.conn != status.Conn || ss.id.session() != id.session() {
+		from := s.callers[status.Conn]
+		if from == nil || from.sessions[id.session()] == nil {
+			return nil // it has had its goodbye, perhaps from an earlier server
+		}
+		ss = from.sessions[id.session()]
+		r.recent = ss
+	}
+
+	var h head
+	switch {
+	case versionOf(status.Tag) != version:
+		s.expel(ss, "a change of version")
+	case k == kindLeave:
+		s.endSession(ss)
+	case k == kindCancel, k == kindExpire:
+		if c := ss.find(id); c != nil {
+			s.cancel(c, k == kindExpire)
+		}
+	case k != kindShort && k != kindLong:
+		s.expel(ss, "a message of an unknown kind")
+	case !ss.claim(id):
+		s.expel(ss, "a request in a slot that is not free")
+	case status.N != status.Len || !h.parse(k, r.in[:status.N:status.N]):
+		ss.caller.out.send(id.tag(kindError), encodeError(newError(ErrInvalid, "%w", errMalformed)))
+	default:
+		return s.admit(ss, id, k, &h, &r.spare)
+	}
+	return nil
+}
+
+// work runs c on a goroutine of its own. in is the buffer of its request, or nil.
+func (s *Server) work(c *call, in *[maxShort]byte) {
+	out := newBuffer()
+	s.run(c, out, now())
+	buffers.Put(out)
+	if in != nil {
+		buffers.Put(in)
+	}
+}
+
+// run calls the handler and answers, however that ends.
+func (s *Server) run(c *call, out *[maxShort]byte, start time.Duration) {
+	returned := false
+	defer func() {
+		if !returned {
+			s.answer(c, kindError, encodeError(s.panicked(c, recover())))
+		}
+	}()
+	k := kindShort
+	reply, err := c.handler.serve(c, c.request, out[:0])
+	c.handler.took(now() - start)
+	switch {
+	case err != nil:
+		k, reply = kindError, encodeError(err) // which runs the user's code too
+	case len(reply) > s.config.MaxMessage:
+		k, reply = kindError, encodeError(tooLarge("reply", len(reply), "ServerConfig", s.config.MaxMessage))
+	case len(reply) > maxShort:
+		k = kindLong
+	}
+	returned = true
+	s.answer(c, k, reply)
+}
+
+func (s *Server) panicked(c *call, value any) error {
+	text := "the handler ended its goroutine"
+	if value != nil {
+		text = fmt.Sprint(value)
+	}
+	s.log.Error().Str("method", c.handler.name).Str("peer", c.session.caller.conn.PeerName()).
+		Str("panic", text).Bytes("stack", debug.Stack()).Msg("rpc: a handler panicked")
+	return newError(ErrPanic, "%s", text)
+}
+
+// answer sends the outcome of a call that has run, unless it has been dismissed.
+func (s *Server) answer(c *call, k kind, reply []byte) {
+	ss := c.session
+	s.mu.Lock()
+	if c.unanswered() {
+		ss.calls[c.id.slot()] = nil
+		ss.replying++
+		s.mu.Unlock()
+		if out := &ss.caller.out; k == kindLong {
+			out.send(c.id.tag(kindLong), appendLength(nil, len(reply)))
+			out.post(c.id.tag(kindBody), reply)
+		} else {
+			out.send(c.id.tag(k), reply)
+		}
+		s.mu.Lock()
+		ss.replying--
+		ss.goodbyeIfDue()
+	}
+	c.request = nil
+	next := s.vacate()
+	s.mu.Unlock()
+	c.end()
+	if next != nil {
+		go s.work(next, nil)
+	}
+}
