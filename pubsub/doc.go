@@ -13,6 +13,6 @@
 //   - A subscriber has one window of messages on their way to it. The rest waits
 //     in a bounded queue at the publisher, where the [Policy] can reach it.
 //   - No lock is held across a call that waits for a peer.
-//   - Only the spaces "spindle/pubsub" and "spindle/pubsub/feed" are used, and
+//   - Only the spaces "spindle/pubsub" and "spindle/pubsub/ack" are used, and
 //     only connections that the package dialled are closed.
 package pubsub

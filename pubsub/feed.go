@@ -128,10 +128,6 @@ func (f *feed) handle(m spindle.Message) {
 	switch ver, k, id := parseTag(m.Tag); {
 	case k == kindBye:
 		f.stop(reasonLeft)
-	case ver == version && k == kindAck:
-		if frames, bytes, ok := parsePair(m.Data); !ok || !f.acknowledge(progress{frames, bytes}) {
-			f.stop(reasonProtocol)
-		}
 	case ver == version && k == kindChange:
 		w, err := parseWish(m.Data)
 		if err != nil {
@@ -146,14 +142,18 @@ func (f *feed) handle(m spindle.Message) {
 	}
 }
 
-// acknowledge opens the window, and reports whether the claim can be true.
-func (f *feed) acknowledge(a progress) bool {
-	if a.frames < f.acked.frames || a.frames > f.sent.frames || a.bytes < f.acked.bytes || a.bytes > f.sent.bytes {
-		return false
+// acknowledge opens the window, if the claim can be true.
+func (f *feed) acknowledge(m spindle.Message) {
+	frames, bytes, ok := parsePair(m.Data)
+	f.p.mu.Lock()
+	defer f.p.mu.Unlock()
+	if !ok || m.Tag != makeTag(kindAck, f.key.id) ||
+		frames < f.acked.frames || frames > f.sent.frames || bytes < f.acked.bytes || bytes > f.sent.bytes {
+		f.stop(reasonProtocol)
+		return
 	}
-	f.acked = a
+	f.acked = progress{frames, bytes}
 	f.flush()
-	return true
 }
 
 // want replaces the patterns. Since Publish holds the same lock, the last values

@@ -71,7 +71,10 @@ func (h *hub) add(p *Publisher, addr string) (err error) {
 	}
 	h.mu.Unlock()
 	if err == nil {
-		h.serving.Do(func() { h.node.Space(requestSpace).Handle(spindle.AnyTag, h.handle) })
+		h.serving.Do(func() {
+			h.node.Space(mainSpace).Handle(spindle.Match{Ignore: ^directionMask}, h.handle)
+			h.node.Space(ackSpace).Handle(spindle.AnyTag, h.handleAck)
+		})
 	}
 	return err
 }
@@ -125,7 +128,6 @@ func (h *hub) handle(m spindle.Message) {
 		f.handle(m)
 	case k == kindBye:
 		_ = m.Reply(makeTag(kindFarewell, id), nil)
-	case ver == version && k == kindAck: // it crossed the end
 	case ver == version && k == kindChange:
 		w, _ := parseWish(m.Data)
 		_ = m.Reply(makeTag(kindChanged, id), new(pair).set(w.serial, uint64(reasonLeft)))
@@ -133,6 +135,17 @@ func (h *hub) handle(m spindle.Message) {
 		if why := h.admit(m); why != 0 {
 			_ = m.Reply(makeTag(kindEnd, id), new(pair).set(uint64(why), 0))
 		}
+	}
+}
+
+// handleAck ignores an acknowledgement that has crossed its subscription's end.
+func (h *hub) handleAck(m spindle.Message) {
+	_, _, id := parseTag(m.Tag)
+	h.mu.Lock()
+	f := h.feeds[feedKey{m.Conn, id}]
+	h.mu.Unlock()
+	if f != nil {
+		f.acknowledge(m)
 	}
 }
 

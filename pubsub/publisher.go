@@ -64,7 +64,7 @@ func Listen(node *spindle.Node, addr string, config Config) (*Publisher, error) 
 	if err != nil {
 		return nil, fmt.Errorf("pubsub: listen: %w", err)
 	}
-	p := &Publisher{config: config, hub: hubOf(node), space: node.Space(feedSpace), done: make(chan struct{}), epoch: 1}
+	p := &Publisher{config: config, hub: hubOf(node), space: node.Space(mainSpace), done: make(chan struct{}), epoch: 1}
 	p.topics = topics{byName: map[string]*topic{}, maxBytes: max(0, config.RetainBytes), maxTopics: config.RetainTopics}
 	p.life, p.abort = context.WithCancel(node.Context())
 	if err := p.hub.add(p, addr); err != nil {

@@ -24,7 +24,7 @@ type renewal struct {
 func (s *Subscriber) keep(present *session) {
 	for present != nil {
 		select {
-		case <-present.feed.Done():
+		case <-present.lane.Done():
 		case <-present.ctx.Done():
 		}
 		next, err := s.establish(s.life, true)

@@ -17,10 +17,10 @@ var lastID atomic.Uint64
 // session is a subscription from its hello to its end. A Subscriber has a new one
 // after each break.
 type session struct {
-	id             uint64
-	requests, feed *spindle.Conn
-	ctx            context.Context // ends when nothing more will be read
-	cancel         context.CancelFunc
+	id         uint64
+	lane, acks *spindle.Conn
+	ctx        context.Context // ends when nothing more will be read
+	cancel     context.CancelFunc
 
 	// mu lets release cancel the receive that Recv waits for. Receives are posted,
 	// because a blocking one would need a context that merges the caller's with ctx.
@@ -35,7 +35,7 @@ type session struct {
 }
 
 func newSession(life context.Context, node *spindle.Node, conn *spindle.Conn) *session {
-	s := &session{id: lastID.Add(1) & idMask, requests: node.Space(requestSpace).On(conn), feed: node.Space(feedSpace).On(conn)}
+	s := &session{id: lastID.Add(1) & idMask, lane: node.Space(mainSpace).On(conn), acks: node.Space(ackSpace).On(conn)}
 	s.ctx, s.cancel = context.WithCancel(life)
 	return s
 }
@@ -54,13 +54,13 @@ func (s *session) within(ctx context.Context, timeout time.Duration, request fun
 	case s.ctx.Err() != nil:
 		return errEnded
 	}
-	return fmt.Errorf("%w has answered on the %v within %v", ErrNoPublisher, s.requests, timeout)
+	return fmt.Errorf("%w has answered on the %v within %v", ErrNoPublisher, s.lane, timeout)
 }
 
 var errEnded = errors.New("the subscription has ended")
 
 func (s *session) hello(ctx context.Context, w wish) error {
-	if err := s.requests.Send(ctx, makeTag(kindHello, s.id), w.encode()); err != nil {
+	if err := s.lane.Send(ctx, makeTag(kindHello, s.id), w.encode()); err != nil {
 		return err
 	}
 	k, payload, err := s.receive(ctx)
@@ -77,16 +77,16 @@ func (s *session) hello(ctx context.Context, w wish) error {
 
 // change has one caller at a time.
 func (s *session) change(ctx context.Context, w wish) error {
-	if err := s.requests.Send(ctx, makeTag(kindChange, s.id), w.encode()); err != nil {
+	if err := s.lane.Send(ctx, makeTag(kindChange, s.id), w.encode()); err != nil {
 		return err
 	}
 	for answer := new(pair); ; {
-		st, err := s.feed.Recv(ctx, matchClass(kindChanged, s.id), answer[:])
+		st, err := s.lane.Recv(ctx, matchLike(kindChanged, classMask, s.id), answer[:])
 		serial, why, ok := parsePair(answer[:st.N])
 		switch {
-		case err != nil:
+		case err != nil && !errors.Is(err, spindle.ErrTruncated):
 			return err
-		case !ok:
+		case err != nil || !ok:
 			return malformed("answer")
 		case why != 0:
 			return errEnded
@@ -118,11 +118,11 @@ func (s *session) fill(ctx context.Context) error {
 // is still to be read.
 func (s *session) acknowledge(ctx context.Context) error {
 	tag, payload := makeTag(kindAck, s.id), s.scratch.set(s.read.frames, s.read.bytes)
-	if err := s.requests.TrySend(tag, payload); errors.Is(err, spindle.ErrWouldBlock) {
+	if err := s.acks.TrySend(tag, payload); errors.Is(err, spindle.ErrWouldBlock) {
 		both, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.ctx, cancel)()
-		if s.requests.Send(both, tag, payload) != nil && ctx.Err() != nil {
+		if s.acks.Send(both, tag, payload) != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}
@@ -140,7 +140,7 @@ func (s *session) receive(ctx context.Context) (kind, []byte, error) {
 		return 0, nil, errEnded
 	}
 	if s.posted == nil {
-		s.posted = s.feed.PostRecv(matchClass(kindBatch, s.id), buffer)
+		s.posted = s.lane.PostRecv(matchLike(kindBatch, classMask, s.id), buffer)
 	}
 	request := s.posted
 	s.mu.Unlock()
@@ -186,12 +186,12 @@ func (s *session) release(node *spindle.Node, dialled bool, timeout time.Duratio
 	defer cancel()
 	if dialled {
 		// The publisher sees the connection end, in whichever way.
-		_ = s.requests.Shutdown(ctx)
+		_ = s.lane.Shutdown(ctx)
 		return
 	}
-	_ = s.requests.Send(ctx, makeTag(kindBye, s.id), nil) // if it fails, so will a receive
-	for all := (spindle.Match{Tag: spindle.Tag(s.id), Ignore: ^spindle.Tag(idMask)}); ; {
-		st, err := s.feed.Recv(ctx, all, nil)
+	_ = s.lane.Send(ctx, makeTag(kindBye, s.id), nil) // if it fails, so will a receive
+	for {
+		st, err := s.lane.Recv(ctx, matchLike(kindFarewell, directionMask, s.id), nil)
 		if _, k, _ := parseTag(st.Tag); k == kindFarewell || err != nil && !errors.Is(err, spindle.ErrTruncated) {
 			return
 		}

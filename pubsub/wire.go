@@ -11,10 +11,11 @@ import (
 // the subscriber gave its subscription. Every version keeps those three in their
 // places, and answers another's hello with an end. docs/pubsub.md has the table.
 
-// Each direction has a space, so that both ends of a connection can publish.
+// Acknowledgements have a space of their own, so that they never wait behind
+// messages where both ends of a connection publish.
 const (
-	requestSpace = "spindle/pubsub"
-	feedSpace    = "spindle/pubsub/feed"
+	mainSpace = "spindle/pubsub"
+	ackSpace  = "spindle/pubsub/ack"
 )
 
 const (
@@ -44,10 +45,10 @@ const (
 	kindBye
 )
 
-// From the publisher. The top two bits keep apart what different goroutines of
-// the subscriber wait for.
+// From the publisher, with the top bit set. The next two are a class: they keep
+// apart what different goroutines of the subscriber wait for.
 const (
-	kindWelcome kind = 0x10 + iota
+	kindWelcome kind = 0x80 + iota
 	kindBatch
 	kindLarge
 	kindLastLarge
@@ -55,9 +56,13 @@ const (
 	kindGap
 	kindEnd
 
-	kindChanged  kind = 0x40
-	kindFarewell kind = 0x80
-	classMask    kind = 0xc0
+	kindChanged  kind = 0xa0
+	kindFarewell kind = 0xc0
+)
+
+const (
+	directionMask spindle.Tag = 0x80 << kindShift
+	classMask     spindle.Tag = 0xe0 << kindShift
 )
 
 func makeTag(k kind, id uint64) spindle.Tag {
@@ -68,9 +73,10 @@ func parseTag(tag spindle.Tag) (ver int, k kind, id uint64) {
 	return int(tag >> versionShift), kind(tag >> kindShift), uint64(tag & idMask)
 }
 
-// matchClass matches a subscription's frames of k's class, in any version.
-func matchClass(k kind, id uint64) spindle.Match {
-	return spindle.Match{Tag: makeTag(k, id), Ignore: ^(spindle.Tag(classMask)<<kindShift | idMask)}
+// matchLike matches a subscription's frames, in any version, whose kind agrees
+// with k in the bits of mask.
+func matchLike(k kind, mask spindle.Tag, id uint64) spindle.Match {
+	return spindle.Match{Tag: makeTag(k, id), Ignore: ^(mask | idMask)}
 }
 
 var le = binary.LittleEndian
