@@ -15,16 +15,21 @@ const (
 	firstRedial = 5 * time.Millisecond
 	// A link that has lasted for steadyAfter starts the back-off afresh. One that
 	// ends sooner may be to a server that crashes at once.
-	steadyAfter = 10 * time.Millisecond
+	steadyAfter  = 10 * time.Millisecond
+	firstSilence = 500 * time.Millisecond
 )
 
-var errDraining = errors.New("the server is draining")
+var (
+	errDraining = errors.New("the server is draining")
+	errSilent   = errors.New("no answer yet")
+)
 
 // endpoint is where a client finds a server: at an address, or over a connection
 // that is not its own.
 type endpoint struct {
 	addr   string
 	shared *spindle.Conn
+	silent time.Duration // for which hellos have gone unanswered; maintain's own
 
 	// Guarded by Client.mu.
 	link     *link
@@ -68,17 +73,9 @@ func (c *Client) connect(e *endpoint) *link {
 		}
 	}
 	l := newLink(c, conn, e.shared == nil)
-	// A hello waits in the peer's node for a server that starts later, so the one
-	// is enough however long that takes.
-	patience, cancel := context.WithTimeout(c.life, c.config.HelloTimeout)
-	defer cancel()
 	hello := l.requests.PostSend(l.id.tag(kindHello), nil)
 	defer hello.Cancel()
-	k, data, err := l.notice(patience)
-	if err != nil && errors.Is(patience.Err(), context.DeadlineExceeded) {
-		c.report(e, nil, e.named(fmt.Errorf("no answer in %v: does it run an rpc server?", c.config.HelloTimeout)), true)
-		k, data, err = l.notice(c.life)
-	}
+	k, data, err := c.awaitWelcome(e, l)
 	switch {
 	case err != nil:
 		c.report(e, nil, e.named(err), errors.Is(err, errVersion))
@@ -93,6 +90,28 @@ func (c *Client) connect(e *endpoint) *link {
 	}
 	l.leave(err != nil && !errors.Is(err, errVersion))
 	return nil
+}
+
+// awaitWelcome waits for the answer to a hello. A dial may have met a server in its
+// last moment, on a node that lives on, so the first silences end in a new dial.
+// After HelloTimeout it stays: the hello waits for a server that starts later.
+func (c *Client) awaitWelcome(e *endpoint, l *link) (kind, []byte, error) {
+	wait := c.config.HelloTimeout - e.silent
+	if l.dialled {
+		wait = min(wait, max(e.silent, firstSilence))
+	}
+	patience, cancel := context.WithTimeout(c.life, wait)
+	defer cancel()
+	k, data, err := l.notice(patience)
+	if errors.Is(err, context.DeadlineExceeded) {
+		if e.silent += wait; e.silent < c.config.HelloTimeout {
+			return k, nil, errSilent
+		}
+		c.report(e, nil, e.named(fmt.Errorf("no answer in %v: does it run an rpc server?", c.config.HelloTimeout)), true)
+		k, data, err = l.notice(c.life)
+	}
+	e.silent = 0
+	return k, data, err
 }
 
 func (e *endpoint) named(err error) error {

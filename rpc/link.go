@@ -100,7 +100,7 @@ func (l *link) serve(life context.Context) {
 	case saidGoodbye:
 		l.end(errGoodbye, data)
 	case life.Err() != nil:
-		l.end(fmt.Errorf("the client was %w", ErrClosed), nil)
+		l.end(errors.New("the client was closed"), nil)
 	case err == nil:
 		l.end(errMalformed, nil)
 	default:
