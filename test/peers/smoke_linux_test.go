@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,9 +75,10 @@ func measured(t *testing.T, args ...string) *report.Report {
 }
 
 func TestEveryCaseRunsOnTheSystemsWrittenInGo(t *testing.T) {
+	allInGo := regexp.MustCompile(`^(idle$|(service|rpc|remote|pubsub|stream)/)`)
 	for _, c := range suite.Cases {
 		t.Run(c.Name, func(t *testing.T) {
-			args := []string{"-case", "^" + c.Name + "$", "-peers", "spindle,go-unix,go-tcp,cache-line,copy,spinning-tcp"}
+			args := []string{"-case", "^" + c.Name + "$", "-peers", "spindle,go-unix,go-tcp,grpc-unix,grpc-tcp,nats,protoactor,cache-line,copy,spinning-tcp"}
 			if c.Name == "shm/sweep" {
 				args = append(args, "-sizes", "1,13,4M")
 			}
@@ -84,7 +86,11 @@ func TestEveryCaseRunsOnTheSystemsWrittenInGo(t *testing.T) {
 			require.NotEmpty(t, r.Rows)
 			for _, row := range r.Rows {
 				assert.Equal(t, report.Subject, row.Entrants[0].Role)
-				if strings.HasPrefix(c.Name, "service/") || c.Name == "idle" {
+				if allInGo.MatchString(c.Name) {
+					for _, family := range c.Families() {
+						ran := func(e *report.Entrant) bool { return e.System == string(family) && len(e.Samples) > 0 }
+						assert.True(t, slices.ContainsFunc(row.Entrants, ran), family)
+					}
 					require.Len(t, row.Verdicts, len(c.Goals))
 					assert.NotEqual(t, report.Unjudged, row.Verdicts[0].Outcome)
 				}

@@ -31,18 +31,41 @@ const (
 	Busy Work = "busy"
 	// Copy copies one buffer to another, in one process.
 	Copy Work = "copy"
+	// Call has each of Goroutines in the first process call an echo in the second.
+	Call Work = "call"
+	// Flood has each of Goroutines in the first process send to all others, as fast as they take it.
+	Flood Work = "flood"
+	// Feed is Flood with one message from each goroutine per Interval.
+	Feed Work = "feed"
+)
+
+// Door names the package above Spindle's own API through which a job runs. A
+// peer runs it through its own equivalent.
+type Door string
+
+// The doors.
+const (
+	RPC     Door = "rpc"
+	Remote  Door = "remote"
+	PubSub  Door = "pubsub"
+	NetConn Door = "stream"
 )
 
 // Link says what carries the messages.
 type Link string
 
-// The links. Only workers written in Go know the last three.
+// The links. Only workers written in Go know any but the first two.
 const (
 	SHM         Link = "shm"
 	TCP         Link = "tcp"
 	GoUnix      Link = "go-unix"
 	GoTCP       Link = "go-tcp"
 	SpinningTCP Link = "spinning-tcp"
+	GRPCUnix    Link = "grpc-unix"
+	GRPCTCP     Link = "grpc-tcp"
+	ProtoActor  Link = "protoactor"
+	// NATS takes one more process, the last, for its server.
+	NATS Link = "nats"
 )
 
 // Placement says where the processes of a job may run.
@@ -78,6 +101,7 @@ func (p Placement) CPUs(pair [2]int, rank int) []int {
 type Job struct {
 	Work      Work
 	Link      Link
+	Door      Door
 	Size      int
 	Duration  time.Duration
 	Processes int
@@ -88,10 +112,12 @@ type Job struct {
 	Depth      int
 	Goroutines int
 	Interval   time.Duration
-	// Spin makes a FanOut sender watch the clock instead of sleeping.
+	// Spin makes a FanOut or Feed sender watch the clock instead of sleeping.
 	Spin bool
-	// Handler receives a Stream in a Spindle handler.
+	// Handler receives a Stream in a Spindle handler, and answers a Call on the poller.
 	Handler bool
+	// Tuned has NATS write each message at once, and a socket ask for large buffers.
+	Tuned bool
 	// NodeWide receives from any of a Spindle node's connections.
 	NodeWide bool
 	// Idle is the number of connections that are made and never used.

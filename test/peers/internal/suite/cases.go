@@ -2,6 +2,7 @@ package suite
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spindle-go/spindle/test/peers/internal/job"
@@ -24,7 +25,10 @@ var (
 )
 
 // Cases lists every case, in the order in which they run.
-var Cases = []Case{
+var Cases = slices.Concat(coreCases, doorCases)
+
+// coreCases use the root package alone.
+var coreCases = []Case{
 	{
 		Name: "shm/latency", Title: "ping-pong on shared memory",
 		job: job.Job{Work: job.PingPong}, Sizes: []int{8, kiB},

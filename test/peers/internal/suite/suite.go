@@ -37,6 +37,8 @@ type Case struct {
 	ours, theirs      []form
 	peers, references []systems.Family
 	figures           []figure
+	// judged is the form of ours that a door's goal is about; if empty, the best.
+	judged string
 }
 
 // form is a named change to a case's job.

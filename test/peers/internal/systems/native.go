@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"runtime/debug"
+	"slices"
 	"strconv"
 
 	"github.com/spindle-go/spindle/test/peers/internal/crew"
@@ -21,8 +23,42 @@ type native struct {
 	cpus   [2]int
 }
 
-func (n native) variants(job.Job) []Variant {
-	return []Variant{{System: string(n.family), Prepare: n.prepare}}
+// modules lists the libraries of the peers that are linked into this program.
+var modules = map[Family][]string{
+	GRPCUnix:   {"google.golang.org/grpc"},
+	GRPCTCP:    {"google.golang.org/grpc"},
+	NATS:       {"github.com/nats-io/nats-server/v2", "github.com/nats-io/nats.go"},
+	ProtoActor: {"github.com/asynkron/protoactor-go", "google.golang.org/grpc"},
+}
+
+func (s *Set) noteModules(family Family) {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return
+	}
+	for _, m := range info.Deps {
+		if line := m.Path + " " + m.Version; slices.Contains(modules[family], m.Path) && !slices.Contains(s.Versions, line) {
+			s.Versions = append(s.Versions, line)
+		}
+	}
+}
+
+// variants tries both ways where a setting helps on some machines only.
+func (n native) variants(j job.Job) []Variant {
+	usual := Variant{System: string(n.family), Prepare: n.prepare}
+	tuned := Variant{System: usual.System, Prepare: func(ctx context.Context, j job.Job) (Trial, error) {
+		j.Tuned = true
+		return n.prepare(ctx, j)
+	}}
+	switch {
+	case n.family == NATS && j.Work != job.Flood && j.Goroutines == 1:
+		tuned.Name = "unbuffered"
+	case n.family != Spindle && j.Door == job.NetConn && j.Work == job.Stream:
+		tuned.Name = "large buffers"
+	default:
+		return []Variant{usual}
+	}
+	return []Variant{usual, tuned}
 }
 
 func (n native) prepare(ctx context.Context, j job.Job) (Trial, error) {
@@ -30,6 +66,8 @@ func (n native) prepare(ctx context.Context, j job.Job) (Trial, error) {
 	case Spindle:
 	case Copy:
 		j.Work, j.Processes = job.Copy, 1
+	case NATS:
+		j.Link, j.Processes = job.NATS, j.Processes+1
 	default:
 		j.Link = job.Link(n.family)
 	}

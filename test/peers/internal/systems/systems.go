@@ -26,13 +26,19 @@ const (
 	ZeroMQ      Family = "zeromq"
 	GoUnix      Family = "go-unix"
 	GoTCP       Family = "go-tcp"
+	GRPCUnix    Family = "grpc-unix"
+	GRPCTCP     Family = "grpc-tcp"
+	NATS        Family = "nats"
+	ProtoActor  Family = "protoactor"
 	CacheLine   Family = "cache-line"
 	Copy        Family = "copy"
 	SpinningTCP Family = "spinning-tcp"
 )
 
 // Families lists them all.
-var Families = []Family{Spindle, UCX, OpenMPI, MPICH, ZeroMQ, GoUnix, GoTCP, CacheLine, Copy, SpinningTCP}
+var Families = []Family{
+	Spindle, UCX, OpenMPI, MPICH, ZeroMQ, GoUnix, GoTCP, GRPCUnix, GRPCTCP, NATS, ProtoActor, CacheLine, Copy, SpinningTCP,
+}
 
 // Variant is one way in which a system can do a job.
 type Variant struct {
@@ -101,6 +107,7 @@ func (s *Set) find(ctx context.Context, family Family) error {
 		s.add(family, cacheLine{s.options.CPUs})
 	default:
 		s.add(family, native{family, s.options.CPUs})
+		s.noteModules(family)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"sync/atomic"
 	"time"
 
 	"github.com/spindle-go/spindle"
@@ -37,22 +36,14 @@ func concurrent(w *worker) (job.Tally, error) {
 }
 
 func serveAll(rallies []*rally, span time.Duration) (job.Tally, error) {
-	var over atomic.Bool
-	var messages atomic.Uint64
-	start := time.Now()
-	defer time.AfterFunc(span, func() { over.Store(true) }).Stop()
-	err := together(len(rallies), func(i int) error {
+	trips, elapsed, err := repeat(len(rallies), span, func(i int) error { return rallies[i].serve(1) })
+	if err != nil {
+		return nil, err
+	}
+	return carried(2*trips, elapsed), together(len(rallies), func(i int) error {
 		r := rallies[i]
-		first := r.seq
-		for r.seq == first || !over.Load() {
-			if err := r.serve(1); err != nil {
-				return err
-			}
-		}
-		messages.Add(r.seq - first)
 		return r.ch.Send(r.ctx, r.tag, nil)
 	})
-	return job.Tally{job.Messages: float64(messages.Load()), job.Elapsed: float64(time.Since(start))}, err
 }
 
 func (r *rally) answerAll() error {

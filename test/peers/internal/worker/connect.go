@@ -30,17 +30,24 @@ type endpoint interface {
 	dial(addr string) (channel, error)
 }
 
-// connect makes count channels between this process and each of its partners.
-// The process whose rank is hub listens, and the others dial it.
-func (w *worker) connect(e endpoint, hub, count int) ([]channel, error) {
-	var addr string
-	var err error
+// host has the process whose rank is hub listen, and returns its address to all.
+func (w *worker) host(hub int, listen func() (string, error)) (addr string, err error) {
 	if w.rank == hub {
-		if addr, err = e.listen(); err != nil {
-			return nil, err
+		if addr, err = listen(); err != nil {
+			return "", err
 		}
 	}
 	addrs, err := w.meet(addr)
+	if err != nil {
+		return "", err
+	}
+	return addrs[hub], nil
+}
+
+// connect makes count channels between this process and each of its partners.
+// The process whose rank is hub listens, and the others dial it.
+func (w *worker) connect(e endpoint, hub, count int) ([]channel, error) {
+	addr, err := w.host(hub, e.listen)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +56,7 @@ func (w *worker) connect(e endpoint, hub, count int) ([]channel, error) {
 		if w.rank == hub {
 			channels[i], err = e.accept()
 		} else {
-			channels[i], err = e.dial(addrs[hub])
+			channels[i], err = e.dial(addr)
 		}
 		if err != nil {
 			return nil, err
@@ -61,6 +68,9 @@ func (w *worker) connect(e endpoint, hub, count int) ([]channel, error) {
 }
 
 func (w *worker) endpoint() (endpoint, error) {
+	if w.Door == job.NetConn {
+		return w.openConns()
+	}
 	switch w.Link {
 	case job.SHM, job.TCP:
 		return w.openNode()
@@ -90,6 +100,25 @@ func (w *worker) pair() (channel, error) {
 // socketPath lies beside the control socket, in a folder that the driver removes.
 func (w *worker) socketPath() string {
 	return fmt.Sprintf("%s.%d", w.control.RemoteAddr(), os.Getpid())
+}
+
+// onSpindle is false in a peer's worker.
+func (w *worker) onSpindle() bool { return w.Link == job.SHM || w.Link == job.TCP }
+
+// socketAddr is where this process may listen with package net.
+func (w *worker) socketAddr() (network, addr string) {
+	if w.Link == job.GoUnix || w.Link == job.GRPCUnix {
+		return "unix", w.socketPath()
+	}
+	return "tcp", loopback
+}
+
+// nodeAddr is where this process's node may listen.
+func (w *worker) nodeAddr() string {
+	if w.Link == job.SHM {
+		return "unix:" + w.socketPath()
+	}
+	return loopback
 }
 
 const loopback = "127.0.0.1:0"

@@ -22,6 +22,6 @@ func percentiles(delays []time.Duration) job.Tally {
 // putTime and since use the wall clock, the only one in Go that two processes share.
 func putTime(p *payload, t time.Time) { le.PutUint64(p.data[timeOffset:], uint64(t.UnixNano())) }
 
-func since(p *payload) time.Duration {
-	return time.Duration(time.Now().UnixNano() - int64(le.Uint64(p.data[timeOffset:])))
+func since(data []byte) time.Duration {
+	return time.Duration(time.Now().UnixNano() - int64(le.Uint64(data[timeOffset:])))
 }

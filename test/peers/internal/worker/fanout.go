@@ -65,9 +65,9 @@ func (f *fan) send(ticks int) (job.Tally, error) {
 	return nil, nil
 }
 
-func (f *fan) waitFor(due time.Time) {
+func (w *worker) waitFor(due time.Time) {
 	for left := time.Until(due); left > 0; left = time.Until(due) {
-		if !f.Spin {
+		if !w.Spin {
 			host.Nap(left)
 		}
 	}
@@ -78,7 +78,7 @@ func (f *fan) receive(ticks int) (job.Tally, error) {
 	for i := range delays {
 		f.seq++
 		st, err := f.channels[0].Recv(f.ctx, spindle.Match{Tag: tagData}, f.message.data)
-		delays[i] = since(f.message)
+		delays[i] = since(f.message.data)
 		if err != nil || !f.message.holds(st.N, f.seq) {
 			return nil, wrong(f.seq, st, err)
 		}

@@ -46,7 +46,7 @@ func (w *worker) runLegs(ch channel, perStep int, run leg) (job.Tally, error) {
 		return nil, err
 	}
 	steps, elapsed, err := l.phase(w.Duration)
-	return job.Tally{job.Messages: float64(steps) * float64(perStep), job.Elapsed: float64(elapsed)}, err
+	return carried(steps*uint64(perStep), elapsed), err
 }
 
 // follow calls phase for the warm-up, and again for the timed part.

@@ -18,15 +18,8 @@ type socketEndpoint struct {
 	listener net.Listener
 }
 
-func (e *socketEndpoint) network() (network, listenAt string) {
-	if e.w.Link == job.GoUnix {
-		return "unix", e.w.socketPath()
-	}
-	return "tcp", loopback
-}
-
 func (e *socketEndpoint) listen() (addr string, err error) {
-	if e.listener, err = net.Listen(e.network()); err != nil {
+	if e.listener, err = net.Listen(e.w.socketAddr()); err != nil {
 		return "", err
 	}
 	e.w.cleanUp = append(e.w.cleanUp, e.listener.Close)
@@ -36,7 +29,7 @@ func (e *socketEndpoint) listen() (addr string, err error) {
 func (e *socketEndpoint) accept() (channel, error) { return e.wrap(e.listener.Accept()) }
 
 func (e *socketEndpoint) dial(addr string) (channel, error) {
-	network, _ := e.network()
+	network, _ := e.w.socketAddr()
 	return e.wrap(net.Dial(network, addr))
 }
 

@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spindle-go/spindle"
-
-	"github.com/spindle-go/spindle/test/peers/internal/job"
 )
 
 // nodeEndpoint is Spindle with its default settings.
@@ -26,11 +24,7 @@ func (w *worker) openNode() (*nodeEndpoint, error) {
 }
 
 func (e *nodeEndpoint) listen() (addr string, err error) {
-	addr = loopback
-	if e.w.Link == job.SHM {
-		addr = "unix:" + e.w.socketPath()
-	}
-	if e.listener, err = e.node.Listen(addr); err != nil {
+	if e.listener, err = e.node.Listen(e.w.nodeAddr()); err != nil {
 		return "", err
 	}
 	return e.listener.Addr(), nil

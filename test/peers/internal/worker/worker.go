@@ -1,8 +1,9 @@
-// Package worker is one process of a run: Spindle's, a Go socket's or a floor's.
+// Package worker is one process of a run: Spindle's, a Go peer's or a floor's.
 //
-// Each loop is written once, against Spindle's own Send and Recv, so every Go
-// system does the same work. The C programs mirror these loops. A worker has
-// no timeouts: the driver bounds the run, and the worker dies with the driver.
+// Each loop is written once, against Spindle's own Send and Recv or against a
+// door's adapter, so every Go system does the same work. The C programs mirror
+// the former. A worker has no timeouts: the driver bounds the run, and the
+// worker dies with the driver.
 package worker
 
 import (
@@ -17,6 +18,7 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spindle-go/spindle/test/peers/internal/job"
@@ -33,6 +35,9 @@ var loops = map[job.Work]func(*worker) (job.Tally, error){
 	job.Sparse:     sparse,
 	job.Busy:       busy,
 	job.Copy:       copyFloor,
+	job.Call:       calls,
+	job.Flood:      flood,
+	job.Feed:       feed,
 }
 
 type worker struct {
@@ -48,6 +53,8 @@ type worker struct {
 	cleanUp []func() error
 	// untimed is the part of the current phase that was set-up.
 	untimed time.Duration
+	// outcome takes the first failure of a door's callbacks, or the end of its phases.
+	outcome chan error
 }
 
 // Main does one job. args are the control socket and the rank; package crew
@@ -68,7 +75,10 @@ func Main(args []string) error {
 	// Services pass contexts that can be cancelled, and those cost more to check.
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	w := &worker{ctx: ctx, rank: rank, leads: rank%2 == 0, control: control, orders: bufio.NewScanner(control)}
+	w := &worker{
+		ctx: ctx, rank: rank, leads: rank%2 == 0,
+		control: control, orders: bufio.NewScanner(control), outcome: make(chan error, 1),
+	}
 
 	line, err := w.ask("hello " + args[1])
 	if err != nil {
@@ -140,4 +150,33 @@ func together(n int, f func(i int) error) error {
 		}
 	}
 	return nil
+}
+
+// repeat has n goroutines take steps for span, and one each at least. It reads
+// the clock twice.
+func repeat(n int, span time.Duration, step func(i int) error) (steps uint64, elapsed time.Duration, err error) {
+	var over atomic.Bool
+	var total atomic.Uint64
+	start := time.Now()
+	defer time.AfterFunc(span, func() { over.Store(true) }).Stop()
+	err = together(n, func(i int) error {
+		var taken uint64
+		for ; taken == 0 || !over.Load(); taken++ {
+			if err := step(i); err != nil {
+				return err
+			}
+		}
+		total.Add(taken)
+		return nil
+	})
+	return total.Load(), time.Since(start), err
+}
+
+func carried(messages uint64, elapsed time.Duration) job.Tally {
+	return job.Tally{job.Messages: float64(messages), job.Elapsed: float64(elapsed)}
+}
+
+// infallible makes a clean-up step of f.
+func infallible(f func()) func() error {
+	return func() error { f(); return nil }
 }
