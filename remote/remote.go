@@ -1,33 +1,236 @@
-// Package remote carries Proto.Actor messages between processes.
 package remote
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
+	"maps"
+	mathrand "math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
 
 	"github.com/spindle-go/spindle"
 )
 
-// Remote connects one node's actor system to those of other nodes.
-type Remote struct{ address string }
+// closeTimeout is how long Close waits for what is queued.
+const closeTimeout = 10 * time.Second
 
-// Start takes the place of Proto.Actor's remote for node.System().
-func Start(node *spindle.Node, addr string) (*Remote, error) { return nil, errors.ErrUnsupported }
+var errShutDown = fmt.Errorf("the remote has shut down: %w", spindle.ErrClosed)
+
+// Remote connects one node's actor system to those of other nodes. Its methods
+// are safe from many goroutines.
+type Remote struct {
+	node        *spindle.Node
+	space       *spindle.Space
+	listener    *spindle.Listener // nil without one
+	system      *actor.ActorSystem
+	root        *actor.RootContext // without the middleware that users may give system.Root
+	config      Config
+	log         zerolog.Logger
+	address     string
+	incarnation incarnation
+
+	serials   atomic.Uint64 // of watches and spawn requests
+	counters  counters
+	losses    [fates]loss
+	events    events
+	activator activator
+
+	life    context.Context
+	endLife context.CancelCauseFunc
+	// running gains a goroutine only from one that it counts, or under mu before
+	// closing is set.
+	running sync.WaitGroup
+	done    chan struct{}
+
+	// Senders hold mu for reading until their message is in an outbox, so a route
+	// never changes under one. It is taken before an outbox's lock.
+	mu      sync.RWMutex
+	closing bool
+	routes  map[string]*route
+	dials   int
+	peers   map[*spindle.Conn]*peer
+	nodes   map[incarnation]*otherNode
+	lost    []token // of the connections that ended last
+}
+
+// Start takes the place of Proto.Actor's remote for node.System(), and listens
+// at addr. With an empty addr there is no listener: the node gets an address of
+// its own that peers reach over the connections that it has made.
+//
+// Start must come before the node's first Listen, Dial or Declare and before any
+// actor is spawned in the system, since those would have no address. It fails
+// otherwise.
+func Start(node *spindle.Node, addr string) (*Remote, error) {
+	return StartWith(node, addr, Config{})
+}
+
+// StartWith is Start with settings.
+func StartWith(node *spindle.Node, addr string, config Config) (*Remote, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, fmt.Errorf("remote: start: %w", err)
+	}
+	config.Codecs = slices.Clone(config.Codecs)
+	r := &Remote{
+		node:   node,
+		space:  node.Space(spaceName),
+		system: node.System(),
+		root:   actor.NewRootContext(node.System(), nil),
+		config: config,
+		log:    node.Logger().With().Str("door", "remote").Logger(),
+		done:   make(chan struct{}),
+		routes: map[string]*route{},
+		peers:  map[*spindle.Conn]*peer{},
+		nodes:  map[incarnation]*otherNode{},
+	}
+	rand.Read(r.incarnation[:])
+	r.activator.init(config.Kinds)
+	r.initLosses()
+	r.life, r.endLife = context.WithCancelCause(node.Context())
+	if r.listener, err = node.Prepare(addr, r.install); err != nil {
+		r.endLife(errShutDown)
+		return nil, fmt.Errorf("remote: start: %w", err)
+	}
+	go r.run()
+	return r, nil
+}
+
+// install gives the actor system its address and resolver. Proto.Actor reads
+// both without a lock, so no actor may be running.
+func (r *Remote) install(listening string) error {
+	registry := r.system.ProcessRegistry
+	if registry.Address != noHost {
+		return fmt.Errorf("the actor system has a remote already, at %q", registry.Address)
+	}
+	if id, ok := anyActor(registry); ok {
+		return fmt.Errorf("too late: actor %q has been spawned, and has no address: start the remote first", id)
+	}
+	if r.address = listening; listening == "" {
+		r.address = newPrivateAddress()
+	}
+	registry.Address = r.address
+	// Were ids to start at 1 again after a restart, an old PID, or the late answer
+	// to an old request, would find a stranger.
+	atomic.StoreUint64(&registry.SequenceID, 1<<59+mathrand.Uint64N(1<<58))
+	registry.RegisterAddressResolver(func(*actor.PID) (actor.Process, bool) { return (*process)(r), true })
+	return nil
+}
+
+func anyActor(registry *actor.ProcessRegistryValue) (id string, found bool) {
+	for _, bucket := range registry.LocalPIDs.LocalPIDs {
+		bucket.IterCb(func(key string, value any) {
+			if _, ok := value.(*actor.ActorProcess); ok {
+				id, found = key, true
+			}
+		})
+	}
+	return id, found
+}
+
+// run serves each connection on which a remote knocks, until life ends.
+func (r *Remote) run() {
+	defer close(r.done)
+	for r.life.Err() == nil {
+		status, err := r.space.Recv(r.life, spindle.Match{Tag: tagKnock}, nil)
+		if status.Conn != nil {
+			_, _ = r.peerOn(status.Conn) // it fails only when closing
+		} else if errors.Is(err, spindle.ErrClosed) {
+			r.endLife(errShutDown)
+		}
+	}
+	r.mu.Lock()
+	r.closing = true
+	r.mu.Unlock()
+	r.running.Wait()
+}
 
 // Address is the address in the PIDs of this node's actors.
 func (r *Remote) Address() string { return r.address }
 
-// Shutdown sends what is queued and ends the remote.
-func (r *Remote) Shutdown(ctx context.Context) error { return errors.ErrUnsupported }
-
-// Close is Shutdown without a context.
-func (r *Remote) Close() error { return r.Shutdown(context.Background()) }
-
-// Stats are a remote's counters.
-type Stats struct {
-	// Sent and Received count user messages, and Overflowed those that found a queue full.
-	Sent, Received, Overflowed uint64
+// Attach greets the remote at the other end of conn, and returns the address
+// under which its actors are reached. Messages for that address then travel on
+// conn, unless the two nodes had a connection for them already. The other side
+// need not call Attach, but may. The remote never closes conn.
+//
+// If no remote answers, Attach fails when ctx ends or after Config.DialTimeout.
+func (r *Remote) Attach(ctx context.Context, conn *spindle.Conn) (address string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, r.config.DialTimeout)
+	defer cancel()
+	p, err := r.peerOn(conn)
+	if err == nil {
+		err = p.meet(ctx)
+	}
+	if err != nil {
+		return "", fmt.Errorf("remote: attach to %q: %w", conn.PeerName(), err)
+	}
+	return p.address(), nil
 }
 
-// Stats returns the counters.
-func (r *Remote) Stats() Stats { return Stats{} }
+// Shutdown closes the listener, sends what is queued, tells the peers, and closes
+// the connections that the remote dialled. Watchers on both sides get Terminated,
+// and later messages for other nodes are dead letters. The node and its actors go
+// on, but cannot have another remote.
+//
+// Nil says that all that was queued has reached its node.
+// If ctx ends first, the rest becomes dead letters and ctx's error is returned.
+// Closing the node ends the remote too, without waiting for the queues.
+func (r *Remote) Shutdown(ctx context.Context) error {
+	r.mu.Lock()
+	r.closing = true
+	r.mu.Unlock()
+	var err error
+	if r.listener != nil {
+		err = r.listener.Close()
+	}
+	err = errors.Join(err, r.flush(ctx))
+	r.endLife(errShutDown)
+	select {
+	case <-r.done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("remote: shut down: %w", err)
+	}
+	return nil
+}
+
+// Close is Shutdown with a limit of ten seconds.
+func (r *Remote) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	return r.Shutdown(ctx)
+}
+
+// flush waits for the dials first, since each hands its queue to a peer.
+func (r *Remote) flush(ctx context.Context) error {
+	before := r.losses[unreachable].count.Load()
+	r.mu.RLock()
+	routes := slices.Collect(maps.Values(r.routes))
+	r.mu.RUnlock()
+	for _, rt := range routes {
+		if err := rt.awaitDial(ctx); err != nil {
+			return err
+		}
+	}
+	r.mu.RLock()
+	peers := slices.Collect(maps.Values(r.peers))
+	r.mu.RUnlock()
+	errs := make([]error, len(peers)+1)
+	var flushing sync.WaitGroup
+	for i, p := range peers {
+		flushing.Go(func() { errs[i] = p.flush(ctx) })
+	}
+	flushing.Wait()
+	if n := r.losses[unreachable].count.Load() - before; n != 0 {
+		errs[len(peers)] = fmt.Errorf("%d queued messages became dead letters: %w", n, spindle.ErrPeerLost)
+	}
+	return errors.Join(errs...)
+}

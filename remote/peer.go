@@ -1,0 +1,201 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spindle-go/spindle"
+)
+
+const (
+	// goodbyeTimeout is how long a peer that does not listen can delay our leaving.
+	goodbyeTimeout = time.Second
+	maxReason      = 512
+)
+
+// peer is the remote's part of one connection. Once it has ended it stays so,
+// even if the connection lives on for others.
+type peer struct {
+	r     *Remote
+	conn  *spindle.Conn // in the remote's space
+	token token
+	out   outbox
+	// watched holds the watches that the other node has on actors here.
+	watched watchedTable
+
+	life context.Context
+	// end may be called under any lock: the reader does the work.
+	end      context.CancelCauseFunc
+	greeting sync.Once
+	open     chan struct{} // closed when the peer has been admitted
+	quiet    chan struct{} // closed when the reader delivers no more
+	// known is the address that the peer's senders are given.
+	known atomic.Pointer[string]
+
+	// Remote.mu guards these. theirs does not change after open is closed.
+	theirs   hello
+	admitted bool
+	dialled  bool     // so the connection is ours to close
+	names    []string // the addresses whose routes lead here
+}
+
+func (p *peer) address() string           { return *p.known.Load() }
+func (p *peer) setAddress(address string) { p.known.Store(&address) }
+
+// peerOn returns the peer on conn, and starts its reader if it is new.
+func (r *Remote) peerOn(conn *spindle.Conn) (*peer, error) {
+	conn = r.space.On(conn)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closing {
+		return nil, errShutDown
+	}
+	return r.peerOnLocked(conn), nil
+}
+
+func (r *Remote) peerOnLocked(conn *spindle.Conn) *peer {
+	conn = r.space.On(conn)
+	p := r.peers[conn]
+	if p == nil {
+		p = &peer{r: r, conn: conn, token: token(rand.Uint64()), open: make(chan struct{}), quiet: make(chan struct{})}
+		p.life, p.end = context.WithCancelCause(r.life)
+		p.out.r, p.out.peer, p.out.giveUp = r, p, p.end
+		r.peers[conn] = p
+		r.running.Go(p.serve)
+	}
+	return p
+}
+
+// greet says hello, once. Later sends queue up behind it.
+func (p *peer) greet() {
+	p.greeting.Do(func() {
+		r := p.r
+		r.mu.RLock()
+		data := hello{incarnation: r.incarnation, token: p.token, address: r.address, lost: r.lost}.append(nil)
+		r.mu.RUnlock()
+		p.conn.PostSend(tagKnock, nil)
+		p.conn.PostSend(tagHello, data)
+	})
+}
+
+// meet greets the other side and waits for its hello.
+func (p *peer) meet(ctx context.Context) error {
+	p.greet()
+	select {
+	case <-p.open:
+	case <-p.life.Done():
+	case <-ctx.Done():
+		return fmt.Errorf("no remote has answered: has the other node called remote.Start? %w", ctx.Err())
+	}
+	return context.Cause(p.life)
+}
+
+// serve is the life of a peer, on the goroutine that reads its connection.
+func (p *peer) serve() {
+	r, buf := p.r, make([]byte, frameSize)
+	err := p.awaitHello(buf)
+	if err == nil {
+		err = newReader(p).run(buf)
+	}
+
+	r.mu.Lock()
+	r.dismiss(p, err)
+	dialled := p.dialled
+	r.mu.Unlock()
+	close(p.quiet)
+	why := context.Cause(p.life)
+	if !errors.Is(why, io.EOF) && !errors.Is(why, spindle.ErrClosed) {
+		r.log.Warn().Str("peer", p.conn.PeerName()).Str("why", why.Error()).Msg("lost a peer")
+	}
+	p.out.close(why)
+	p.watched.clear()
+	p.leave(why, dialled)
+
+	// What a connection that lives on still brings would use up its budget.
+	for {
+		if _, err := p.conn.Recv(r.life, anyRead, nil); err != nil && !errors.Is(err, spindle.ErrTruncated) {
+			break
+		}
+	}
+	r.mu.Lock()
+	delete(r.peers, p.conn)
+	r.mu.Unlock()
+}
+
+// recv receives the next message that is not a goodbye.
+func (p *peer) recv(buf []byte) (spindle.Status, error) {
+	status, err := p.conn.Recv(p.life, anyRead, buf)
+	if err != nil || status.Tag != tagGoodbye {
+		return status, err
+	}
+	if status.N == 0 {
+		return status, io.EOF
+	}
+	return status, fmt.Errorf("the other node has left: %q", buf[:min(status.N, maxReason)])
+}
+
+func (p *peer) awaitHello(buf []byte) error {
+	status, err := p.recv(buf)
+	switch {
+	case err != nil:
+		return err
+	case status.Tag == tagWho:
+		return errors.Join(p.conn.Send(p.life, tagIAm, p.r.incarnation[:]), io.EOF)
+	case status.Tag != tagHello:
+		return fmt.Errorf("%w: tag %#x in place of a hello", errMalformed, status.Tag)
+	}
+	h, err := parseHello(buf[:status.N])
+	if err != nil {
+		return err
+	}
+	p.greet()
+	replaced := p.r.admit(p, h)
+	close(p.open)
+	// No message of an old connection may come after one of the new.
+	for _, old := range replaced {
+		if err := await(p.life, old.quiet); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// leave says goodbye, without a reason if all is in order.
+func (p *peer) leave(why error, dialled bool) {
+	var reason []byte
+	if !errors.Is(why, spindle.ErrClosed) && !errors.Is(why, io.EOF) {
+		reason = []byte(why.Error())
+	}
+	ctx, cancel := context.WithTimeout(p.r.node.Context(), goodbyeTimeout)
+	defer cancel()
+	// A goodbye that cannot leave in time stays posted. Nobody is left to hear of
+	// a failure.
+	_, _ = p.conn.PostSend(tagGoodbye, reason[:min(len(reason), maxReason)]).Wait(ctx)
+	// A node that is closing closes the connection in order by itself.
+	if dialled && p.r.node.Context().Err() == nil {
+		ctx, cancel := context.WithTimeout(context.Background(), goodbyeTimeout)
+		defer cancel()
+		_ = p.conn.Shutdown(ctx)
+	}
+}
+
+// flush returns nil when all that was queued has reached the other node, or that
+// node has left in order.
+func (p *peer) flush(ctx context.Context) error {
+	if p.life.Err() != nil {
+		return nil
+	}
+	if err := p.out.drain(ctx); err != nil {
+		return err
+	}
+	if err := p.conn.Flush(ctx); err != nil && !errors.Is(err, spindle.ErrClosed) {
+		return err
+	}
+	return nil
+}
