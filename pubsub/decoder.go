@@ -2,8 +2,12 @@ package pubsub
 
 import "fmt"
 
-// maxNames bounds the topics that a subscriber keeps as strings.
-const maxNames = 1 << 16
+const (
+	// maxNames bounds the topics that a subscriber keeps as strings.
+	maxNames = 1 << 16
+	// A buffer above keepBytes is not kept for much smaller messages.
+	keepBytes = 8 << 20
+)
 
 // decoder turns a subscription's frames into messages. It trusts no byte of them.
 type decoder struct {
@@ -51,7 +55,10 @@ func (d *decoder) accept(k kind, payload []byte) error {
 			return err
 		}
 		d.large.Last, d.total = k == kindLastLarge, total
-		d.whole = append(refit(d.whole, total+frameBytes), data...)
+		if need := total + frameBytes; cap(d.whole) < need || cap(d.whole) > max(4*need, keepBytes) {
+			d.whole = make([]byte, 0, need+need/8)
+		}
+		d.whole = append(d.whole[:0], data...)
 	case kindPart:
 		if len(payload) > d.total-len(d.whole) {
 			return malformed("part")

@@ -214,8 +214,8 @@ func (f *feed) run() {
 
 	end := f.lane.PostSend(makeTag(kindEnd, f.key.id), new(pair).set(uint64(why), missed))
 	p.hub.forget(f)
-	arrived := true
-	if why == reasonClosed {
+	arrived := why == reasonSlow || missed == 0 || p.hub.node.Context().Err() == nil
+	if arrived && why == reasonClosed {
 		_, err := end.Wait(p.life)
 		if err == nil {
 			err = f.lane.Flush(p.life)

@@ -95,6 +95,9 @@ func (p *Publisher) Publish(ctx context.Context, topic string, data []byte) erro
 	}
 	var large *blob
 	if recordHeader+len(topic)+len(data) > frameBytes {
+		if len(topic) > maxTopicBytes {
+			return fmt.Errorf("pubsub: publish: %w", checkTopic(topic))
+		}
 		if len(data) > MaxMessage {
 			return fmt.Errorf("pubsub: publish: %w: %d bytes, and the limit is 64 MiB", spindle.ErrTooLarge, len(data))
 		}

@@ -1,6 +1,7 @@
 package pubsub
 
 import (
+	"math/bits"
 	"sync"
 	"sync/atomic"
 )
@@ -12,21 +13,19 @@ type blob struct {
 	refs  atomic.Int32
 }
 
-var blobs = sync.Pool{New: func() any { return new(blob) }}
+// blobs has a pool for each power of two, so that a blob wastes half at most.
+var blobs [32]sync.Pool
+
+func sizeClass(n int) int { return bits.Len(uint(n - 1)) }
 
 func newBlob(topic string, data []byte) *blob {
-	b, n := blobs.Get().(*blob), largeHeader+len(topic)+len(data)
-	b.bytes = appendLarge(refit(b.bytes, n), topic, data)
-	return b.hold()
-}
-
-// refit returns an empty buffer for n bytes: b, unless it is too short, or so long
-// that limits on lengths would no longer bound the memory.
-func refit(b []byte, n int) []byte {
-	if cap(b) < n || cap(b) > 2*n+64 {
-		return make([]byte, 0, n+n/8)
+	class := sizeClass(largeHeader + len(topic) + len(data))
+	b, _ := blobs[class].Get().(*blob)
+	if b == nil {
+		b = &blob{bytes: make([]byte, 0, 1<<class)}
 	}
-	return b[:0]
+	b.bytes = appendLarge(b.bytes[:0], topic, data)
+	return b.hold()
 }
 
 func (b *blob) hold() *blob {
@@ -36,7 +35,7 @@ func (b *blob) hold() *blob {
 
 func (b *blob) release() {
 	if b != nil && b.refs.Add(-1) == 0 {
-		blobs.Put(b)
+		blobs[sizeClass(cap(b.bytes))].Put(b)
 	}
 }
 

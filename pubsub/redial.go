@@ -94,7 +94,7 @@ func (s *Subscriber) open(ctx context.Context) (_ *session, err error) {
 	next := newSession(s.life, s.node, conn)
 	s.workers.Go(func() {
 		<-next.ctx.Done()
-		next.release(s.node, s.conn == nil, s.options.Timeout)
+		next.release(s.conn == nil, s.options.Timeout)
 	})
 	err = next.within(ctx, s.options.Timeout, func(ctx context.Context) error {
 		// Add and Remove go to the latest session, so this one has to catch up with

@@ -2,6 +2,7 @@ package pubsub
 
 import (
 	"container/list"
+	"slices"
 	"strings"
 )
 
@@ -20,7 +21,8 @@ type topics struct {
 	byName              map[string]*topic
 	order               list.List
 	newest              *topic
-	bytes               int
+	bytes               int // of the last values
+	slack               int // the room that their buffers have to spare
 	maxBytes, maxTopics int
 	scratch             []byte // for a record that is not kept
 }
@@ -49,7 +51,7 @@ func (ts *topics) record(t *topic, data []byte, large *blob) (m encoded) {
 	if large != nil {
 		m, n = encoded{large.bytes, large}, len(large.bytes)
 	}
-	if ts.bytes -= len(spare); t.last.blob != nil {
+	if ts.count(t, -1); t.last.blob != nil {
 		t.last.blob.release()
 		t.last, spare = encoded{}, nil
 	}
@@ -63,13 +65,22 @@ func (ts *topics) record(t *topic, data []byte, large *blob) (m encoded) {
 	case large != nil:
 		t.last = encoded{m.bytes, large.hold()}
 	default:
-		m.bytes = appendRecord(refit(spare, n), t.name, data)
+		// A long buffer is kept for a short value while that wastes little overall.
+		if cap(spare) > 2*n && ts.slack+cap(spare) > ts.maxBytes {
+			spare = nil
+		}
+		m.bytes = appendRecord(slices.Grow(spare[:0], n), t.name, data)
 		t.last.bytes = m.bytes
 	}
-	for ts.bytes += len(t.last.bytes); ts.bytes > ts.maxBytes || ts.order.Len() > ts.maxTopics; {
+	for ts.count(t, +1); ts.bytes > ts.maxBytes || ts.order.Len() > ts.maxTopics; {
 		ts.forgetOldest()
 	}
 	return m
+}
+
+func (ts *topics) count(t *topic, sign int) {
+	ts.bytes += sign * len(t.last.bytes)
+	ts.slack += sign * (cap(t.last.bytes) - len(t.last.bytes))
 }
 
 func (ts *topics) promote(t *topic) {
@@ -83,7 +94,7 @@ func (ts *topics) promote(t *topic) {
 func (ts *topics) forgetOldest() {
 	t := ts.order.Remove(ts.order.Front()).(*topic)
 	delete(ts.byName, t.name)
-	ts.bytes -= len(t.last.bytes)
+	ts.count(t, -1)
 	t.last.blob.release()
 }
 

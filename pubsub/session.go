@@ -175,14 +175,15 @@ func (s *session) receive(ctx context.Context) (kind, []byte, error) {
 
 // release follows the end of ctx. On a connection that lives on, it takes every
 // frame up to the publisher's farewell, so that none stays in the budget for ever.
-func (s *session) release(node *spindle.Node, dialled bool, timeout time.Duration) {
+func (s *session) release(dialled bool, timeout time.Duration) {
 	s.mu.Lock()
 	if s.posted != nil {
 		s.posted.Cancel()
 	}
 	s.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(node.Context(), timeout)
+	// A node that closes ends these calls itself, and the connection in order.
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	if dialled {
 		// The publisher sees the connection end, in whichever way.

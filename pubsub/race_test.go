@@ -1,0 +1,5 @@
+//go:build race
+
+package pubsub
+
+const raceDetector = true
