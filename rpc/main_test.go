@@ -40,6 +40,11 @@ func echo(_ context.Context, request, dst []byte) ([]byte, error) {
 	return append(dst, request...), nil
 }
 
+func recordID(request []byte) []byte {
+	id, _, _ := bytes.Cut(request, []byte(" "))
+	return id
+}
+
 // childMain serves until its input ends, and then drains. It prints its address,
 // and a line for each call of "record" or "hang" that starts.
 func childMain(addr, plugin string) error {
@@ -55,7 +60,7 @@ func childMain(addr, plugin string) error {
 	announced := make(chan struct{})
 	record := func(_ context.Context, request, dst []byte) ([]byte, error) {
 		<-announced
-		id, _, _ := bytes.Cut(request, []byte(" "))
+		id := recordID(request)
 		fmt.Printf("%s\n", id)
 		return append(dst, id...), nil
 	}
@@ -202,6 +207,11 @@ func (r *rig) place() string {
 	require.NoError(r, err)
 	r.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return "unix:" + filepath.Join(dir, "s")
+}
+
+func (r *rig) isFree(place string) bool {
+	_, err := os.Stat(strings.TrimPrefix(place, "unix:"))
+	return os.IsNotExist(err)
 }
 
 func (r *rig) echoes(c *Client) {

@@ -9,13 +9,19 @@ import (
 // where its next one runs, and the monitor catches the surprises.
 
 const (
-	// A handler that takes less than quick is not worth a goroutine.
-	quick = 8 * time.Microsecond
-	// A method's slowness rises by one for each slownessUnit of a call that is not
-	// quick, and falls by one with each that is.
-	slownessUnit = 4 * time.Microsecond
-	slowFrom     = 32
-	maxSlowness  = 1000
+	// A call that takes heavyCall is worth a goroutine if other requests wait, and
+	// one that takes slowCall even if none does yet.
+	heavyCall = 5 * time.Microsecond
+	slowCall  = 100 * time.Microsecond
+	// Weight rises by one for each heavyCall of a call, up to maxWeightStep.
+	maxWeightStep = 8
+	heavyFrom     = 32
+	maxWeight     = 64
+	// One slow call may be a lost time slice, and moves only the next few off the
+	// receiver. A second within slowStep calls moves hundreds.
+	slowStep    = 256
+	slowFrom    = slowStep - 8
+	maxSlowness = 4 * slowStep
 	// The monitor looks in every monitorTick, and replaces a receiver that has been
 	// in one handler for stuckAfter.
 	monitorTick = 800 * time.Microsecond
@@ -27,17 +33,26 @@ var epoch = time.Now()
 // now reads only the monotonic clock.
 func now() time.Duration { return time.Since(epoch) }
 
-func (h *handler) slow() bool { return h.slowness.Load() >= slowFrom && !h.onPoller }
+// pace is what is remembered of a method's calls. Each score falls by one with a
+// call that does not raise it. Of concurrent updates one may be lost, harmlessly.
+type pace struct {
+	weight, slowness atomic.Int32
+	stuck            atomic.Int32 // calls under way that have cost a receiver
+}
 
-// took records a call. Of concurrent updates one may be lost, which does no harm.
-func (h *handler) took(d time.Duration) {
-	was := h.slowness.Load()
-	is := max(was-1, 0)
-	if d >= quick {
-		is = int32(min(time.Duration(was)+d/slownessUnit, maxSlowness))
-	}
-	if is != was {
-		h.slowness.Store(is)
+func (p *pace) heavy() bool { return p.weight.Load() >= heavyFrom }
+func (p *pace) slow() bool  { return p.slowness.Load() >= slowFrom || p.stuck.Load() > 0 }
+
+func (p *pace) took(d time.Duration) {
+	adjust(&p.weight, int32(min(d/heavyCall, maxWeightStep)), maxWeight)
+	adjust(&p.slowness, int32(min(d/slowCall, 1))*slowStep, maxSlowness)
+}
+
+func adjust(score *atomic.Int32, rise, most int32) {
+	if was := score.Load(); rise != 0 {
+		score.Store(min(was+rise, most))
+	} else if was != 0 {
+		score.Store(was - 1)
 	}
 }
 
@@ -47,8 +62,8 @@ type monitor struct {
 	// inside is when the receiver entered its handler, made odd so that it is not
 	// 0, and 0 outside. Whoever clears it decides who receives next.
 	inside  atomic.Int64
-	handler atomic.Pointer[handler]
-	used    atomic.Bool // since the last tick
+	pace    atomic.Pointer[pace] // of that handler
+	used    atomic.Bool          // since the last tick
 	armed   atomic.Bool
 	timer   *time.Timer
 	receive func()
@@ -60,9 +75,9 @@ func (m *monitor) init(receive func()) {
 	m.timer.Stop()
 }
 
-func (m *monitor) enter(h *handler, start time.Duration) {
-	if m.handler.Load() != h {
-		m.handler.Store(h)
+func (m *monitor) enter(p *pace, start time.Duration) {
+	if m.pace.Load() != p {
+		m.pace.Store(p)
 	}
 	m.inside.Store(int64(start | 1))
 	if !m.used.Load() {
@@ -72,7 +87,13 @@ func (m *monitor) enter(h *handler, start time.Duration) {
 }
 
 // leave reports whether the goroutine is still the receiver.
-func (m *monitor) leave(start time.Duration) bool { return m.inside.CompareAndSwap(int64(start|1), 0) }
+func (m *monitor) leave(p *pace, start time.Duration) bool {
+	if m.inside.CompareAndSwap(int64(start|1), 0) {
+		return true
+	}
+	p.stuck.Add(-1)
+	return false
+}
 
 func (m *monitor) arm() {
 	if !m.armed.Load() && m.armed.CompareAndSwap(false, true) {
@@ -88,7 +109,7 @@ func (m *monitor) tick() {
 		m.arm()
 	}
 	if start != 0 && now()-time.Duration(start) >= stuckAfter && m.inside.CompareAndSwap(start, 0) {
-		m.handler.Load().slowness.Store(maxSlowness)
+		m.pace.Load().stuck.Add(1)
 		m.receive()
 	}
 }

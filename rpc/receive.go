@@ -32,25 +32,40 @@ func (s *Server) receive() {
 			continue // that connection has ended
 		}
 		c := s.take(r, status)
-		switch {
-		case c == nil:
-		case c.handler.slow():
-			go s.work(c, r.in)
-			r.in = newBuffer()
-			// The handler gets this processor, rather than wait for another to
-			// wake while this one polls.
-			if _, err := s.requests.TryProbe(spindle.AnyTag); err != nil {
-				runtime.Gosched()
-			}
-		default:
-			start := now()
-			s.monitor.enter(c.handler, start)
-			s.run(c, r.out, start)
-			if !s.monitor.leave(start) {
-				return
-			}
+		if c == nil || s.handOff(r, c) {
+			continue
+		}
+		if !s.runHere(r, c) {
+			return
 		}
 	}
+}
+
+// handOff gives c a goroutine if its method's pace calls for one.
+func (s *Server) handOff(r *receiver, c *call) bool {
+	slow := c.handler.pace.slow()
+	if c.handler.onPoller || !slow && !c.handler.pace.heavy() {
+		return false
+	}
+	_, err := s.requests.TryProbe(spindle.AnyTag)
+	alone := err != nil
+	if alone && !slow {
+		return false
+	}
+	go s.work(c, r.in)
+	r.in = newBuffer()
+	if alone {
+		runtime.Gosched() // or the handler would wait for another processor to wake
+	}
+	return true
+}
+
+// runHere runs c, and reports whether this goroutine is still the receiver.
+func (s *Server) runHere(r *receiver, c *call) bool {
+	start, pace := now(), &c.handler.pace
+	s.monitor.enter(pace, start)
+	s.run(c, r.out, start)
+	return s.monitor.leave(pace, start)
 }
 
 // take deals with one message, and returns a call that has begun, or nil.
@@ -114,7 +129,7 @@ func (s *Server) run(c *call, out *[maxShort]byte, start time.Duration) {
 	}()
 	k := kindShort
 	reply, err := c.handler.serve(c, c.request, out[:0])
-	c.handler.took(now() - start)
+	c.handler.pace.took(now() - start)
 	switch {
 	case err != nil:
 		k, reply = kindError, encodeError(err) // which runs the user's code too

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"sync/atomic"
 )
 
 // RawHandler answers a call without a codec. It appends the reply to dst, which is
@@ -26,7 +25,7 @@ type handler struct {
 	name     string
 	serve    RawHandler
 	onPoller bool
-	slowness atomic.Int32 // see pace.go
+	pace     pace
 }
 
 // Register makes s answer m with f, which may block and may make calls itself. It

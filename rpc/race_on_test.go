@@ -1,0 +1,7 @@
+//go:build race
+
+package rpc
+
+// poolLosses is the allocations per call that the race detector causes, by making
+// sync.Pool drop a quarter of what is put into it.
+const poolLosses = 1.0
