@@ -116,18 +116,24 @@ func (r *Remote) dispute(address string, rt *route) {
 	})
 }
 
-func (r *Remote) whoListens(address string) (who incarnation, err error) {
+// whoListens says no hello, so that neither side routes anything over its connection.
+func (r *Remote) whoListens(address string) (incarnation, error) {
 	ctx, cancel := context.WithTimeout(r.life, r.config.DialTimeout)
 	defer cancel()
 	conn, err := r.node.Dial(ctx, address)
 	if err != nil {
-		return who, err
+		return incarnation{}, err
 	}
-	defer func() { _ = conn.Shutdown(ctx) }() // nothing that matters is left to send
+	defer r.hangUp(conn)
+	var who incarnation
 	conn = r.space.On(conn)
-	if err := errors.Join(conn.Send(ctx, tagKnock, nil), conn.Send(ctx, tagWho, nil)); err != nil {
-		return who, err
+	// The reader has posted only a probe, so this receive gets the answer.
+	answer := conn.PostRecv(spindle.Match{Tag: tagIAm}, who[:])
+	if err = conn.Send(ctx, tagWho, nil); err == nil {
+		_, err = answer.Wait(ctx)
 	}
-	_, err = conn.Recv(ctx, spindle.Match{Tag: tagIAm}, who[:])
-	return who, err
+	if err != nil {
+		return incarnation{}, err
+	}
+	return who, nil
 }

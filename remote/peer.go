@@ -19,6 +19,8 @@ const (
 	maxReason      = 512
 )
 
+var errLeft = errors.New("the other node has left")
+
 // peer is the remote's part of one connection. Once it has ended it stays so,
 // even if the connection lives on for others.
 type peer struct {
@@ -33,6 +35,7 @@ type peer struct {
 	// end may be called under any lock: the reader does the work.
 	end      context.CancelCauseFunc
 	greeting sync.Once
+	greeted  atomic.Bool
 	open     chan struct{} // closed when the peer has been admitted
 	quiet    chan struct{} // closed when the reader delivers no more
 	// known is the address that the peer's senders are given.
@@ -79,7 +82,7 @@ func (p *peer) greet() {
 		r.mu.RLock()
 		data := hello{incarnation: r.incarnation, token: p.token, address: r.address, lost: r.lost}.append(nil)
 		r.mu.RUnlock()
-		p.conn.PostSend(tagKnock, nil)
+		p.greeted.Store(true)
 		p.conn.PostSend(tagHello, data)
 	})
 }
@@ -98,10 +101,15 @@ func (p *peer) meet(ctx context.Context) error {
 
 // serve is the life of a peer, on the goroutine that reads its connection.
 func (p *peer) serve() {
-	r, buf := p.r, make([]byte, frameSize)
-	err := p.awaitHello(buf)
-	if err == nil {
-		err = newReader(p).run(buf)
+	r := p.r
+	// The probe keeps a connection that is not a remote's from costing a buffer.
+	_, err := p.conn.Probe(p.life, spindle.AnyTag)
+	heard := err == nil
+	if heard {
+		buf := make([]byte, frameSize)
+		if err = p.awaitHello(buf); err == nil {
+			err = newReader(p).run(buf)
+		}
 	}
 
 	r.mu.Lock()
@@ -110,16 +118,21 @@ func (p *peer) serve() {
 	r.mu.Unlock()
 	close(p.quiet)
 	why := context.Cause(p.life)
-	if !errors.Is(why, io.EOF) && !errors.Is(why, spindle.ErrClosed) {
+	if heard && !orderly(why) {
 		r.log.Warn().Str("peer", p.conn.PeerName()).Str("why", why.Error()).Msg("lost a peer")
 	}
 	p.out.close(why)
 	p.watched.clear()
-	p.leave(why, dialled)
+	if (heard || p.greeted.Load()) && !errors.Is(why, io.EOF) && !errors.Is(why, errLeft) {
+		p.sayGoodbye(why)
+	}
+	if dialled {
+		r.hangUp(p.conn)
+	}
 
 	// What a connection that lives on still brings would use up its budget.
 	for {
-		if _, err := p.conn.Recv(r.life, anyRead, nil); err != nil && !errors.Is(err, spindle.ErrTruncated) {
+		if _, err := p.conn.Recv(r.life, spindle.AnyTag, nil); err != nil && !errors.Is(err, spindle.ErrTruncated) {
 			break
 		}
 	}
@@ -130,14 +143,14 @@ func (p *peer) serve() {
 
 // recv receives the next message that is not a goodbye.
 func (p *peer) recv(buf []byte) (spindle.Status, error) {
-	status, err := p.conn.Recv(p.life, anyRead, buf)
+	status, err := p.conn.Recv(p.life, spindle.AnyTag, buf)
 	if err != nil || status.Tag != tagGoodbye {
 		return status, err
 	}
 	if status.N == 0 {
 		return status, io.EOF
 	}
-	return status, fmt.Errorf("the other node has left: %q", buf[:min(status.N, maxReason)])
+	return status, fmt.Errorf("%w: %q", errLeft, buf[:min(status.N, maxReason)])
 }
 
 func (p *peer) awaitHello(buf []byte) error {
@@ -166,29 +179,37 @@ func (p *peer) awaitHello(buf []byte) error {
 	return nil
 }
 
-// leave says goodbye, without a reason if all is in order.
-func (p *peer) leave(why error, dialled bool) {
+func orderly(why error) bool { return errors.Is(why, io.EOF) || errors.Is(why, spindle.ErrClosed) }
+
+// sayGoodbye gives no reason if all is in order.
+func (p *peer) sayGoodbye(why error) {
 	var reason []byte
-	if !errors.Is(why, spindle.ErrClosed) && !errors.Is(why, io.EOF) {
+	if !orderly(why) {
 		reason = []byte(why.Error())
 	}
 	ctx, cancel := context.WithTimeout(p.r.node.Context(), goodbyeTimeout)
 	defer cancel()
-	// A goodbye that cannot leave in time stays posted. Nobody is left to hear of
-	// a failure.
+	// One that cannot leave in time stays posted. Nobody is left to hear of a failure.
 	_, _ = p.conn.PostSend(tagGoodbye, reason[:min(len(reason), maxReason)]).Wait(ctx)
-	// A node that is closing closes the connection in order by itself.
-	if dialled && p.r.node.Context().Err() == nil {
+}
+
+// hangUp closes a connection that the remote has dialled. A node that is closing
+// does that by itself, and with more patience.
+func (r *Remote) hangUp(conn *spindle.Conn) {
+	if r.node.Context().Err() == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), goodbyeTimeout)
 		defer cancel()
-		_ = p.conn.Shutdown(ctx)
+		_ = conn.Shutdown(ctx) // what had to arrive has been flushed
 	}
 }
 
 // flush returns nil when all that was queued has reached the other node, or that
 // node has left in order.
 func (p *peer) flush(ctx context.Context) error {
-	if p.life.Err() != nil {
+	p.r.mu.RLock()
+	admitted := p.admitted
+	p.r.mu.RUnlock()
+	if !admitted {
 		return nil
 	}
 	if err := p.out.drain(ctx); err != nil {

@@ -5,15 +5,18 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/spindle-go/spindle"
 )
 
-// maxTargets bounds a reader's memory of the actors that it has delivered to.
-const maxTargets = 256
+const (
+	// maxTargets bounds a reader's memory of the actors that it has delivered to.
+	maxTargets = 256
+	// maxDelivered is how many records a busy reader takes before actors get a turn.
+	maxDelivered = 256
+)
 
 var (
 	errReserved   = errors.New("the actor is closed to other nodes")
@@ -29,18 +32,15 @@ type reader struct {
 	// targets holds PIDs of actors. Each remembers its process while that lives.
 	targets    map[string]*actor.PID
 	lastSender *actor.PID
+	delivered  int // records since it last gave way
 }
 
 func newReader(p *peer) *reader {
 	return &reader{r: p.r, p: p, targets: map[string]*actor.PID{}}
 }
 
-var epoch = time.Now()
-
 // run returns what ended the peer.
 func (rd *reader) run(buf []byte) error {
-	var last time.Duration
-	var sent uint64
 	for {
 		status, err := rd.p.recv(buf)
 		switch {
@@ -55,13 +55,20 @@ func (rd *reader) run(buf []byte) error {
 		if err != nil {
 			return err
 		}
-		now, s := time.Since(epoch), rd.r.counters.sent.Load()
-		if now-last > 5*time.Microsecond || s != sent {
-			runtime.Gosched()
-			now = time.Since(epoch)
-		}
-		last, sent = now, s
+		rd.giveWay()
 	}
+}
+
+// giveWay lets the goroutines run that the deliveries have woken. They are next
+// in line on this thread, where they would otherwise wait while Recv spins.
+func (rd *reader) giveWay() {
+	if rd.delivered < maxDelivered {
+		if _, err := rd.p.conn.TryProbe(spindle.AnyTag); err == nil {
+			return
+		}
+	}
+	rd.delivered = 0
+	runtime.Gosched()
 }
 
 // large receives an announced record. Of one above the limit it takes what fits
@@ -99,6 +106,7 @@ func (rd *reader) records(data []byte) error {
 	c := cursor{rest: data}
 	var h head
 	for len(c.rest) != 0 {
+		rd.delivered++
 		kind := recordKind(c.number(math.MaxUint8))
 		if kind == kindMessage || kind == kindRequest {
 			c.head(kind, &h)

@@ -94,11 +94,15 @@ func StartWith(node *spindle.Node, addr string, config Config) (*Remote, error) 
 	r.activator.init(config.Kinds)
 	r.initLosses()
 	r.life, r.endLife = context.WithCancelCause(node.Context())
+	unsubscribe := node.Subscribe(r.onEvent)
+	context.AfterFunc(r.life, func() {
+		unsubscribe()
+		r.windDown()
+	})
 	if r.listener, err = node.Prepare(addr, r.install); err != nil {
 		r.endLife(errShutDown)
 		return nil, fmt.Errorf("remote: start: %w", err)
 	}
-	go r.run()
 	return r, nil
 }
 
@@ -134,21 +138,22 @@ func anyActor(registry *actor.ProcessRegistryValue) (id string, found bool) {
 	return id, found
 }
 
-// run serves each connection on which a remote knocks, until life ends.
-func (r *Remote) run() {
-	defer close(r.done)
-	for r.life.Err() == nil {
-		status, err := r.space.Recv(r.life, spindle.Match{Tag: tagKnock}, nil)
-		if status.Conn != nil {
-			_, _ = r.peerOn(status.Conn) // it fails only when closing
-		} else if errors.Is(err, spindle.ErrClosed) {
-			r.endLife(errShutDown)
-		}
+// onEvent gives each of the node's connections a reader. One receive on the whole
+// space would do to find the remotes among them, but the engine would then wake
+// its goroutine to poll each time that a reader stops to deliver.
+func (r *Remote) onEvent(e spindle.Event) {
+	if c, ok := e.(spindle.Connected); ok {
+		_, _ = r.peerOn(c.Conn) // it fails only when closing
 	}
+}
+
+// windDown is called when life has ended, which every goroutine heeds.
+func (r *Remote) windDown() {
 	r.mu.Lock()
 	r.closing = true
 	r.mu.Unlock()
 	r.running.Wait()
+	close(r.done)
 }
 
 // Address is the address in the PIDs of this node's actors.

@@ -16,22 +16,16 @@ const (
 	maxName = 2048
 )
 
-// A knock asks the other remote to start reading the connection. Every other tag
-// has the bit tagRead, so that the reader takes them all, in order. The first
-// three never change, which lets two versions tell each other that they differ.
+// The first two tags never change, so that two versions can tell each other that
+// they differ.
 const (
-	tagKnock spindle.Tag = 0
-	tagRead  spindle.Tag = 1 << 63
-
-	tagHello   = tagRead | 1
-	tagGoodbye = tagRead | 2 // the reason, as text
-	tagRecords = tagRead | 3
-	tagLarge   = tagRead | 4 // the length of the tagRecords that follows
-	tagWho     = tagRead | 5 // in place of a hello: asks for tagIAm
-	tagIAm     = tagRead | 6 // an incarnation
+	tagHello   spindle.Tag = iota + 1
+	tagGoodbye             // the reason, as text
+	tagRecords
+	tagLarge // the length of the tagRecords that follows
+	tagWho   // in place of a hello: asks for tagIAm
+	tagIAm   // an incarnation
 )
-
-var anyRead = spindle.Match{Tag: tagRead, Ignore: ^tagRead}
 
 var errMalformed = errors.New("malformed message")
 
@@ -59,6 +53,10 @@ func (c *cursor) take(n uint64) []byte {
 }
 
 func (c *cursor) number(limit uint64) uint64 {
+	if r := c.rest; len(r) != 0 && r[0] < 0x80 && uint64(r[0]) <= limit {
+		c.rest = r[1:]
+		return uint64(r[0])
+	}
 	v, n := binary.Uvarint(c.rest)
 	if n <= 0 || v > limit {
 		c.fail()
