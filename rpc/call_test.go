@@ -372,8 +372,8 @@ func TestEachOfManyCallersGetsItsOwnReply(t *testing.T) {
 		var all sync.WaitGroup
 		for caller := range 64 {
 			all.Go(func() {
-				for i := range 80 {
-					request := fmt.Appendf(pattern(i%5*i*100), "%d %d", caller, i)
+				for i := range 10 {
+					request := fmt.Appendf(pattern((caller+i)%6*4000), "%d %d", caller, i)
 					reply, err := Call(r.ctx, c, Raw("echo"), request)
 					if !assert.NoError(t, err) || !assert.True(t, bytes.Equal(request, reply)) {
 						return

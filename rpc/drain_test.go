@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-go/spindle"
 )
 
 func shutDown(ctx context.Context, s *Server) <-chan error {
@@ -192,31 +194,29 @@ func (l *load) eachRanOnce(t *testing.T) {
 const restarts = 100
 
 func TestAHundredGracefulRestartsOfAProcessFailNoCallAndRunNoneTwice(t *testing.T) {
-	onEachPlugin(t, func(t *testing.T, r *rig) {
-		t.Parallel()
-		addr := r.place()
-		l := r.load(r.client(r.node(), ClientConfig{MaxBackoff: 2 * time.Millisecond}, addr))
-		for i := range restarts + 1 {
-			process := startChild(t, r.plugin, addr)
-			var stopping sync.WaitGroup
-			for n := 0; process.lines.Scan(); n++ {
-				l.ran(process.lines.Text())
-				if n != 10+i%20 {
-					continue
-				}
-				stopping.Go(func() {
-					if i == restarts {
-						l.stop()
-					}
-					process.stdin.Close()
-				})
+	r, plugins := newRig(t, ""), pluginNames()
+	addr := r.place()
+	l := r.load(r.client(r.open(spindle.Config{Plugins: plugins}), ClientConfig{MaxBackoff: 5 * time.Millisecond}, addr))
+	for i := range restarts + 1 {
+		process := startChild(t, plugins[i%len(plugins)], addr)
+		var stopping sync.WaitGroup
+		for n := 0; process.lines.Scan(); n++ {
+			l.ran(process.lines.Text())
+			if n != 10+i%20 {
+				continue
 			}
-			stopping.Wait()
-			require.NoError(t, process.cmd.Wait())
-			require.False(t, t.Failed())
+			stopping.Go(func() {
+				if i == restarts {
+					l.stop()
+				}
+				process.stdin.Close()
+			})
 		}
-		l.eachRanOnce(t)
-	})
+		stopping.Wait()
+		require.NoError(t, process.cmd.Wait())
+		require.False(t, t.Failed())
+	}
+	l.eachRanOnce(t)
 }
 
 func TestAHundredGracefulRestartsOnASharedConnectionDoTheSame(t *testing.T) {

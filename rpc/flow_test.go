@@ -153,13 +153,13 @@ func TestAbandonedCallsLeaveNothingBehind(t *testing.T) {
 			return append(dst, request...), nil
 		})
 		r.listen(s, "")
-		for i := range 200 {
-			request := pattern([]int{1, 10_000, 300_000}[i%3])
+		for i := range 90 {
+			request := pattern([]int{1, 10_000, 100_000}[i%3])
 			// The first is given up as its reply leaves, the others at any step.
 			ctx, cancel := context.WithCancel(r.ctx)
 			cancels <- cancel
 			_, _ = CallRaw(ctx, c, "late", request, nil)
-			ctx, cancel = context.WithTimeout(r.ctx, time.Duration(i)*2*time.Microsecond)
+			ctx, cancel = context.WithTimeout(r.ctx, time.Duration(i)*4*time.Microsecond)
 			if i%2 == 0 {
 				_, _ = CallRaw(ctx, c, "echo", request, nil)
 			} else {

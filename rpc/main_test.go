@@ -140,7 +140,10 @@ func onEachPlugin(t *testing.T, test func(*testing.T, *rig)) {
 
 func (r *rig) open(config spindle.Config) *spindle.Node {
 	log := zerolog.New(r.log).Level(zerolog.WarnLevel)
-	config.Plugins, config.IgnoreEnv, config.Logger = []string{r.plugin}, true, &log
+	config.IgnoreEnv, config.Logger = true, &log
+	if config.Plugins == nil {
+		config.Plugins = []string{r.plugin}
+	}
 	node, err := spindle.Open(config)
 	require.NoError(r, err)
 	r.Cleanup(func() { _ = node.Close() })
