@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -38,9 +39,8 @@ func TestReadsOfAnySizeLoseNothing(t *testing.T) {
 		a, b := newRig(t, config).pair(t)
 		want := pattern(3 << 20)
 		wrote := inBackground(func() error {
-			defer a.Close()
 			_, err := a.Write(want)
-			return err
+			return errors.Join(err, a.Close())
 		})
 		sizes := []int{1, 0, 7, b.chunk - 1, b.chunk, 3, b.chunk + 1, 1 << 20}
 		var got []byte
