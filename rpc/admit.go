@@ -46,7 +46,8 @@ func (c *call) unanswered() bool { return c.session.calls[c.id.slot()] == c }
 // spare, which is not in use, serves for a handler that borrows its context.
 func (s *Server) admit(ss *session, id callID, k kind, h *head, spare *call) *call {
 	from, method := ss.caller, (*s.handlers.Load())[string(h.method)]
-	waits := k == kindLong || s.running == s.config.MaxConcurrent
+	full := s.running == s.config.MaxConcurrent
+	waits := full || k == kindLong
 	switch {
 	case s.draining:
 		from.out.send(id.tag(kindDraining), nil)
@@ -57,7 +58,7 @@ func (s *Server) admit(ss *session, id callID, k kind, h *head, spare *call) *ca
 	case h.length > s.config.MaxMessage:
 		from.out.send(id.tag(kindError), encodeError(tooLarge("request", h.length, "ServerConfig", s.config.MaxMessage)))
 		return nil
-	case s.clogged(from), waits && (from.waiting >= s.config.MaxBuffered || s.queue.Len() >= s.config.MaxQueue):
+	case s.clogged(from), waits && from.waiting >= s.config.MaxBuffered, full && s.queue.Len()+s.fetching >= s.config.MaxQueue:
 		from.out.send(id.tag(kindBusy), nil)
 		return nil
 	}
@@ -80,6 +81,7 @@ func (s *Server) admit(ss *session, id callID, k kind, h *head, spare *call) *ca
 	case k == kindLong:
 		charge := len(c.metadata) + h.length + messageCharge
 		from.waiting += charge
+		s.fetching++
 		go s.fetch(c, h.length, charge)
 	default:
 		c.request = bytes.Clone(c.request)
@@ -179,6 +181,7 @@ func (s *Server) fetch(c *call, length, charge int) {
 		s.mu.Lock()
 	}
 	from.waiting -= charge
+	s.fetching--
 	c.fetching, c.request = nil, body
 	runs, stray := false, err != nil && c.session.ended
 	switch {

@@ -105,7 +105,7 @@ func (c *Client) exchange(ctx context.Context, x *exchange) *Error {
 		case errRetry:
 		case errBusy:
 			if pauses == nil {
-				pauses = newBackoff(firstBusyPause, maxBusyPause)
+				x.refused, pauses = true, newBackoff(firstBusyPause, maxBusyPause)
 			}
 			if refusals++; refusals >= len(c.view.Load().links) {
 				refusals = 0

@@ -17,7 +17,8 @@ type ServerConfig struct {
 	// MaxConcurrent is the most handlers that run at once: by default 1,024.
 	MaxConcurrent int
 	// MaxQueue is the most calls that wait here for one of those to end: by
-	// default 4,096. Further calls wait at their clients.
+	// default 4,096. Further calls wait at their clients. Long requests that were
+	// asked for while a handler was free still join the queue.
 	MaxQueue int
 	// MaxMessage is the longest request or reply, in bytes: by default 64 MiB.
 	MaxMessage int

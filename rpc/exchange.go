@@ -11,6 +11,9 @@ import (
 
 // This file is the client's fast path: one attempt at a call, on one link.
 
+// maxResent is the longest request that a busy server is sent again unasked.
+const maxResent = 256
+
 // These two say that an attempt never started. No caller sees them.
 var errRetry, errBusy = new(Error), new(Error)
 
@@ -21,6 +24,7 @@ type exchange struct {
 	request  []byte
 	borrows  bool   // request and dst are the caller's: no transfer may outlive the call
 	dst      []byte // what a long reply is appended to
+	refused  bool   // by a busy server
 
 	buf   *[maxShort]byte // for short messages in both directions; nil if left to abandon
 	reply []byte          // in buf, unless long
@@ -53,7 +57,11 @@ func (l *link) attempt(ctx context.Context, x *exchange) *Error {
 	return err
 }
 
+// isShort reports whether the request travels with its head.
 func (x *exchange) isShort() bool {
+	if x.refused && len(x.request) > maxResent {
+		return false
+	}
 	return len(x.method)+len(x.metadata)+len(x.request) <= maxShortBody
 }
 

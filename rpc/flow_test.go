@@ -97,6 +97,26 @@ func TestConcurrencyIsLimitedAndTheRestWaits(t *testing.T) {
 	})
 }
 
+func TestABusyServerIsNotSentTheRequestAgainUntilItAsks(t *testing.T) {
+	r := newRig(t, "tcp")
+	a, b := r.node(), r.node()
+	conn, _ := r.join(a, b)
+	request := pattern(10_000)
+	result := start(r.ctx, r.clientOn(a, conn, ClientConfig{}), "echo", request)
+	p := r.bareServer(b)
+	id := p.request()
+	p.expect(id, kindShort)
+	p.send(id.tag(kindBusy), nil)
+	id = p.request()
+	assert.Less(t, len(p.expect(id, kindLong)), 32)
+	p.send(id.tag(kindProceed), nil)
+	body, err := b.Space(bodySpace).RecvMessage(r.ctx, id.match())
+	require.NoError(t, err)
+	assert.Equal(t, request, body.Data)
+	p.send(id.tag(kindShort), nil)
+	assert.NoError(t, next(t, result))
+}
+
 func TestCallsBeyondMaxCallsWaitAtTheClient(t *testing.T) {
 	r := newRig(t, "tcp")
 	s, c := r.pair(ServerConfig{}, ClientConfig{MaxCalls: 1})

@@ -43,6 +43,7 @@ type Server struct {
 	listeners []*spindle.Listener
 	callers   map[*spindle.Conn]*caller
 	running   int
+	fetching  int       // long requests on their way
 	queue     list.List // of *call; empty unless running is at its limit
 }
 
