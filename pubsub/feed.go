@@ -34,7 +34,7 @@ type feed struct {
 // once for each chunk.
 func (f *feed) offer(m encoded) (behind bool) {
 	p := f.p
-	if f.queue.messages == 0 && m.blob == nil && f.gap == 0 && !f.pumping && f.mayPass(false) {
+	if f.queue.messages == 0 && m.blob == nil && f.gap == 0 && !f.pumping && f.mayPass(false) && p.mayHurry() {
 		if f.lane.TrySend(makeTag(kindBatch, f.key.id), m.bytes) == nil {
 			f.sent.add(len(m.bytes))
 			return false
@@ -73,8 +73,9 @@ func (f *feed) next() (kind, []byte) {
 		return 0, nil
 	}
 	k, payload, full := f.queue.peek()
+	full = full || f.full()
 	switch {
-	case !f.mayPass(full || f.full()) && !f.p.closed:
+	case !f.p.closed && (!f.mayPass(full) || !full && f.p.burst.holding):
 		return 0, nil
 	case f.gap != 0 && f.queue.begun == nil:
 		return kindGap, f.scratch.set(f.gap, 0)
@@ -115,10 +116,7 @@ func (f *feed) flush() {
 
 func (f *feed) startPump() {
 	f.pumping = true
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
+	signal(f.wake)
 }
 
 // handle takes a request about this subscription.

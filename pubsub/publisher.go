@@ -23,6 +23,7 @@ type Publisher struct {
 	listener *spindle.Listener // nil without an address
 	life     context.Context   // ends when nothing more will be delivered
 	abort    context.CancelFunc
+	held     chan struct{} // says that a burst has begun
 	done     chan struct{} // closed when it is closed and no feed runs
 
 	mu      sync.Mutex
@@ -33,6 +34,8 @@ type Publisher struct {
 	epoch   uint64 // counts changes to the feeds and their patterns, from 1
 	topics  topics
 	waiters waiters
+	burst   burst
+	hurried bool // the message being published has left by itself
 	stats   PublisherStats
 }
 
@@ -64,15 +67,28 @@ func Listen(node *spindle.Node, addr string, config Config) (*Publisher, error) 
 	if err != nil {
 		return nil, fmt.Errorf("pubsub: listen: %w", err)
 	}
-	p := &Publisher{config: config, hub: hubOf(node), space: node.Space(mainSpace), done: make(chan struct{}), epoch: 1}
+	p := &Publisher{config: config, hub: hubOf(node), space: node.Space(mainSpace), epoch: 1}
+	p.held, p.done = make(chan struct{}, 1), make(chan struct{})
 	p.topics = topics{byName: map[string]*topic{}, maxBytes: max(0, config.RetainBytes), maxTopics: config.RetainTopics}
 	p.life, p.abort = context.WithCancel(node.Context())
 	if err := p.hub.add(p, addr); err != nil {
 		p.abort()
 		return nil, fmt.Errorf("pubsub: listen: %w", err)
 	}
-	context.AfterFunc(p.life, p.beginClose)
+	go p.run()
 	return p, nil
+}
+
+func (p *Publisher) run() {
+	for {
+		select {
+		case <-p.held:
+			p.endBurst()
+		case <-p.life.Done():
+			p.beginClose()
+			return
+		}
+	}
 }
 
 // Addr is what a subscriber passes to [Subscribe]. It is empty without a listener.
@@ -118,7 +134,10 @@ func (p *Publisher) Publish(ctx context.Context, topic string, data []byte) erro
 			behind = f
 		}
 	}
-	p.stats.Published++
+	if p.stats.Published++; p.hurried {
+		p.hurried = false
+		p.burst.sent(monotonic())
+	}
 	p.mu.Unlock()
 	if behind != nil && p.config.Policy != Wait {
 		heed(behind)
