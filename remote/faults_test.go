@@ -15,7 +15,7 @@ import (
 
 func TestAfterAPartitionOldPIDsWorkAndNothingComesTwice(t *testing.T) {
 	faults := fault.New(1)
-	a := start(t, setup{faults: faults})
+	a := start(t, setup{faults: faults, node: spindle.Config{PeerTimeout: time.Second}})
 	b := start(t, setup{plugin: "tcp", node: spindle.Config{Name: "b", PeerTimeout: time.Second}})
 	c := start(t, setup{plugin: "tcp"})
 	here, there := a.inbox("inbox"), b.inbox("inbox")
