@@ -42,11 +42,18 @@ var outputs = map[string][]string{
 
 func TestEveryExampleRunsWithoutArgumentsAndEnds(t *testing.T) {
 	bin := t.TempDir()
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", bin, "./...").CombinedOutput()
-	require.NoError(t, err, "%s", out)
 	mains, err := filepath.Glob("*/main.go")
 	require.NoError(t, err)
-	require.Len(t, mains, len(outputs), "each example has its expected output")
+	build := []string{"build", "-buildvcs=false", "-o", bin}
+	for _, main := range mains {
+		name := filepath.Dir(main)
+		if tests, _ := filepath.Glob(name + "/*_test.go"); len(tests) == 0 {
+			require.Contains(t, outputs, name, "an example has a test of its own, or its output here")
+			build = append(build, "./"+name)
+		}
+	}
+	out, err := exec.Command("go", build...).CombinedOutput()
+	require.NoError(t, err, "%s", out)
 
 	for name, patterns := range outputs {
 		t.Run(name, func(t *testing.T) {
