@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"runtime"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -46,6 +48,11 @@ type outbox struct {
 	peer *peer // nil in the outbox of a dial, which only collects
 	// giveUp makes the owner close the outbox.
 	giveUp context.CancelCauseFunc
+
+	// crowded says that messages have been coming in several at a time, so that as
+	// many senders are about to run. They then queue, and share a frame and its
+	// system call. It is only a hint, which the reader and the writer both set.
+	crowded atomic.Bool
 
 	mu       sync.Mutex
 	closed   error
@@ -104,7 +111,7 @@ func (o *outbox) putControlLocked(c control, l letter) error {
 
 // trySend is the fast path: from the sender's goroutine into the link.
 func (o *outbox) trySend(record []byte) bool {
-	return o.writing == nil && o.peer != nil && len(record) <= frameSize &&
+	return o.writing == nil && o.peer != nil && len(record) <= frameSize && !o.crowded.Load() &&
 		o.peer.conn.TrySend(tagRecords, record) == nil
 }
 
@@ -141,7 +148,13 @@ func (o *outbox) startWriter() {
 // write empties the queue. After a failure it goes on, making dead letters, and
 // leaves ending the peer to the reader, which may have messages to deliver yet.
 func (o *outbox) write() {
+	if o.crowded.Load() {
+		runtime.Gosched() // to the back of the crowd
+	}
 	for b := o.next(nil); b != nil; b = o.next(b) {
+		if len(b.letters) < 2 {
+			o.crowded.Store(false)
+		}
 		if err := o.send(b.data); err != nil {
 			o.bury(b, err)
 		}

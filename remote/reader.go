@@ -16,6 +16,8 @@ const (
 	maxTargets = 256
 	// maxDelivered is how many records a busy reader takes before actors get a turn.
 	maxDelivered = 256
+	// crowd is how many records in one turn make it pay to batch the answers.
+	crowd = 3
 )
 
 var (
@@ -67,6 +69,9 @@ func (rd *reader) giveWay() {
 			return
 		}
 	}
+	if out := &rd.p.out; rd.delivered < crowd && out.crowded.Load() {
+		out.crowded.Store(false)
+	}
 	rd.delivered = 0
 	runtime.Gosched()
 }
@@ -106,7 +111,9 @@ func (rd *reader) records(data []byte) error {
 	c := cursor{rest: data}
 	var h head
 	for len(c.rest) != 0 {
-		rd.delivered++
+		if rd.delivered++; rd.delivered == crowd {
+			rd.p.out.crowded.Store(true)
+		}
 		kind := recordKind(c.number(math.MaxUint8))
 		if kind == kindMessage || kind == kindRequest {
 			c.head(kind, &h)
