@@ -92,7 +92,8 @@ func (l *link) sendHead(ctx context.Context, s *slot, x *exchange) *Error {
 			if send.Cancel() {
 				return errRetry
 			}
-			return l.abandon(ctx, s, x, send, nil)
+			l.abandon(ctx, s, x, send, nil)
+			return gaveUp(ctx, "while sending the request")
 		}
 	}
 	// A send that fails has not delivered its message.
@@ -151,7 +152,8 @@ func (l *link) sendBody(ctx context.Context, s *slot, x *exchange) *Error {
 	case x.borrows:
 		settle(send)
 	}
-	return l.abandon(ctx, s, x, send, nil)
+	l.abandon(ctx, s, x, send, nil)
+	return gaveUp(ctx, "while sending the request")
 }
 
 func (l *link) receiveBody(ctx context.Context, s *slot, x *exchange, announcement []byte) *Error {
@@ -186,7 +188,8 @@ func (l *link) receive(ctx context.Context, s *slot, x *exchange, buf []byte, bo
 		if borrowed && settle(r) {
 			r = nil
 		}
-		return status, l.abandon(ctx, s, x, nil, r)
+		l.abandon(ctx, s, x, nil, r)
+		return status, gaveUp(ctx, "while waiting for the reply")
 	case errors.Is(err, spindle.ErrTruncated):
 		return status, l.violated()
 	}
@@ -212,7 +215,7 @@ func settle(r *spindle.Request) bool {
 // abandon leaves a call that the server knows of to a goroutine, with its slot,
 // its buffer and the send or receive under way. That cancels it, and takes the
 // answer, which would otherwise stay in the connection's budget.
-func (l *link) abandon(ctx context.Context, s *slot, x *exchange, send, receive *spindle.Request) *Error {
+func (l *link) abandon(ctx context.Context, s *slot, x *exchange, send, receive *spindle.Request) {
 	cancel, buf := kindCancel, x.buf
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		cancel = kindExpire
@@ -237,5 +240,4 @@ func (l *link) abandon(ctx context.Context, s *slot, x *exchange, send, receive 
 			receive = nil
 		}
 	}()
-	return gaveUp(ctx, "while waiting for the reply")
 }
