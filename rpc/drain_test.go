@@ -88,6 +88,18 @@ func TestADrainThatRunsOutOfTimeCancelsWhatStillRuns(t *testing.T) {
 	})
 }
 
+// welcome plays the server at node for c, which dials again if that comes too late.
+func (r *rig) welcome(node *spindle.Node, c *Client) *bare {
+	for { // until greeted's context ends
+		p := r.greeted(node)
+		_ = p.out.Send(r.ctx, p.id.tag(kindWelcome), nil)
+		r.until("the client stays or leaves", func() bool { return len(c.view.Load().links) != 0 || p.out.Err() != nil })
+		if p.out.Err() == nil {
+			return p
+		}
+	}
+}
+
 // Here the server never reads the calls: they cross its goodbye and its close.
 func TestOnlyAGoodbyeProvesThatACallInFlightNeverStarted(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -105,7 +117,7 @@ func TestOnlyAGoodbyeProvesThatACallInFlightNeverStarted(t *testing.T) {
 				_, err := node.Listen(addr)
 				require.NoError(t, err)
 				c := r.client(r.node(), ClientConfig{}, addr)
-				p := r.bareServer(node)
+				p := r.welcome(node, c)
 				result := start(r.ctx, c, "echo", nil)
 				if started := test.goodbye(p.request()); started != nil {
 					p.send(p.id.tag(kindGoodbye), started)

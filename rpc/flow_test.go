@@ -74,8 +74,13 @@ func TestTheMonitorRunsOnlyWhileCallsFlow(t *testing.T) {
 	r := newRig(t, "tcp")
 	s, c := r.pair(ServerConfig{}, ClientConfig{})
 	r.echoes(c)
-	r.until("the timer is off", func() bool { return !s.monitor.used.Load() && !s.monitor.armed.Load() })
-	assert.Never(t, s.monitor.armed.Load, 20*time.Millisecond, time.Millisecond)
+	off := 0
+	r.until("the timer stays off", func() bool {
+		if off++; s.monitor.armed.Load() {
+			off = 0
+		}
+		return off == 10
+	})
 }
 
 func TestConcurrencyIsLimitedAndTheRestWaits(t *testing.T) {

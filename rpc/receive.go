@@ -18,6 +18,7 @@ type receiver struct {
 	in, out *[maxShort]byte
 	recent  *session
 	spare   call
+	misses  int // looks ahead in a row that found nothing
 }
 
 func (s *Server) receive() {
@@ -34,6 +35,9 @@ func (s *Server) receive() {
 		c := s.take(r, status)
 		if c == nil || s.handOff(r, c) {
 			continue
+		}
+		if c.session.caller.onSocket {
+			s.lookAhead(r)
 		}
 		if !s.runHere(r, c) {
 			return
@@ -58,6 +62,19 @@ func (s *Server) handOff(r *receiver, c *call) bool {
 		runtime.Gosched() // or the handler would wait for another processor to wake
 	}
 	return true
+}
+
+// lookAhead takes in the requests that have arrived behind this one. A receive that
+// finds its message taken in does not flush the link, so their replies leave in one
+// system call. Looking costs one too, so it is rare while it finds nothing.
+func (s *Server) lookAhead(r *receiver) {
+	const eagerLooks, rareLooks = 4, 32
+	if r.misses++; r.misses > eagerLooks && r.misses%rareLooks != 0 {
+		return
+	}
+	if _, err := s.requests.TryProbe(spindle.AnyTag); err == nil {
+		r.misses = 0
+	}
 }
 
 // runHere runs c, and reports whether this goroutine is still the receiver.

@@ -13,6 +13,7 @@ const maxSessions = 1024
 type caller struct {
 	conn     *spindle.Conn
 	bodies   *spindle.Conn
+	onSocket bool // so a reply that is sent alone costs a system call
 	out      outbox
 	sessions map[uint32]*session
 	waiting  int // bytes of requests that have not started
@@ -53,7 +54,7 @@ func (s *Server) greet(conn *spindle.Conn, tag spindle.Tag) {
 func (s *Server) callerOn(conn *spindle.Conn) *caller {
 	from := s.callers[conn]
 	if from == nil {
-		from = &caller{conn: conn, bodies: s.node.Space(bodySpace).On(conn), sessions: map[uint32]*session{}}
+		from = &caller{conn: conn, onSocket: conn.Plugin() == "tcp", bodies: s.node.Space(bodySpace).On(conn), sessions: map[uint32]*session{}}
 		from.out.conn, from.out.log = s.node.Space(replySpace).On(conn), &s.log
 		s.callers[conn] = from
 		go s.watch(from)
