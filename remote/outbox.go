@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -16,6 +17,9 @@ const (
 	// exist needs a watch and an unwatch one way and a terminated the other, and
 	// the fourth is for stops and spawns.
 	controlsPerWatch = 4
+	// streamLength messages within streamTime are a stream. No dialogue is so fast.
+	streamLength = 32
+	streamTime   = 64 * time.Microsecond
 )
 
 var (
@@ -49,9 +53,9 @@ type outbox struct {
 	// giveUp makes the owner close the outbox.
 	giveUp context.CancelCauseFunc
 
-	// crowded says that messages have been coming in several at a time, so that as
-	// many senders are about to run. They then queue, and share a frame and its
-	// system call. It is only a hint, which the reader and the writer both set.
+	// crowded says that more messages are about to be sent: they have been going
+	// out rapidly, or coming in several at a time. They then queue, and share a
+	// frame and its system call. It is only a hint, so anybody may set it.
 	crowded atomic.Bool
 
 	mu       sync.Mutex
@@ -60,6 +64,8 @@ type outbox struct {
 	charge   int           // of the queue, and of the batch being written
 	controls int           // likewise
 	writing  chan struct{} // while a writer runs; closed when it ends
+	direct   uint          // messages that were sent without queueing
+	directAt time.Time     // when that was last a multiple of streamLength
 	watches  watchTable
 	spawns   map[uint64]chan<- spawnResult
 }
@@ -73,6 +79,7 @@ func (o *outbox) put(record []byte, l letter) error {
 	case o.closed != nil:
 		return o.closed
 	case o.trySend(record):
+		o.noteDirect()
 		return nil
 	case o.charge >= o.r.config.QueueLimit:
 		return errQueueFull
@@ -113,6 +120,18 @@ func (o *outbox) putControlLocked(c control, l letter) error {
 func (o *outbox) trySend(record []byte) bool {
 	return o.writing == nil && o.peer != nil && len(record) <= frameSize && !o.crowded.Load() &&
 		o.peer.conn.TrySend(tagRecords, record) == nil
+}
+
+// noteDirect takes a rapid stream of messages for a crowd: the receiver gets
+// through a full frame much faster than through as many frames of one.
+func (o *outbox) noteDirect() {
+	if o.direct++; o.direct%streamLength == 0 {
+		now := time.Now()
+		if now.Sub(o.directAt) < streamTime {
+			o.crowded.Store(true)
+		}
+		o.directAt = now
+	}
 }
 
 func (o *outbox) enqueue(record []byte, l letter) *batch {

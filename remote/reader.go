@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -110,20 +111,27 @@ func (rd *reader) large(announcement, buf []byte) error {
 func (rd *reader) records(data []byte) error {
 	c := cursor{rest: data}
 	var h head
+	var encoded []byte // of h: a run of messages for one actor has it parsed once
 	for len(c.rest) != 0 {
 		if rd.delivered++; rd.delivered == crowd {
 			rd.p.out.crowded.Store(true)
 		}
-		kind := recordKind(c.number(math.MaxUint8))
-		if kind == kindMessage || kind == kindRequest {
+		start := c.rest
+		if encoded != nil && bytes.HasPrefix(start, encoded) {
+			c.rest = start[len(encoded):]
+		} else if kind := recordKind(c.number(math.MaxUint8)); kind == kindMessage || kind == kindRequest {
 			c.head(kind, &h)
-			if headers, body := c.headers(), c.body(); !c.bad {
-				rd.message(&h, headers, body)
+			encoded = start[:len(start)-len(c.rest)]
+		} else {
+			if record := c.control(kind); !c.bad {
+				if err := rd.control(record); err != nil {
+					return err
+				}
 			}
-		} else if record := c.control(kind); !c.bad {
-			if err := rd.control(record); err != nil {
-				return err
-			}
+			continue
+		}
+		if headers, body := c.headers(), c.body(); !c.bad {
+			rd.message(&h, headers, body)
 		}
 	}
 	if c.bad {
