@@ -2,6 +2,8 @@ package pubsub
 
 import "errors"
 
+var errNoNode = errors.New("the node is nil")
+
 // Calls return these wrapped: test with errors.Is. A publisher or subscriber that
 // has been closed, or whose node has, returns [spindle.ErrClosed].
 var (

@@ -82,7 +82,11 @@ func (h *hub) add(p *Publisher, addr string) (err error) {
 func (h *hub) remove(p *Publisher) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.publishers = slices.DeleteFunc(h.publishers, func(other *Publisher) bool { return other == p })
+	i := slices.Index(h.publishers, p)
+	if i < 0 {
+		return
+	}
+	h.publishers = slices.Delete(h.publishers, i, i+1)
 	if p.listener != nil {
 		h.retired = append(h.retired[max(0, len(h.retired)+1-maxRetired):], p.listener)
 	}
@@ -163,7 +167,7 @@ func (h *hub) admit(m spindle.Message) reason {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case p.closed:
+	case !p.open():
 		return reasonNoPublisher
 	case p.running >= p.config.MaxSubscribers:
 		return reasonFull

@@ -76,6 +76,18 @@ func TestClosingEndsEveryCallThatWaits(t *testing.T) {
 	}
 }
 
+func TestNothingIsPublishedOnceTheNodeBeginsToClose(t *testing.T) {
+	s := newScene(t, "tcp")
+	node := s.node()
+	p := s.listen(node, "", Config{})
+	// The lock keeps the publisher's own goroutine from being the first to know.
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	require.NoError(t, node.Close())
+	_, err := p.admit(s.ctx, "t")
+	assert.ErrorIs(t, err, spindle.ErrClosed)
+}
+
 func TestASubscriberComesBackAfterARestartWithItsPresentPatterns(t *testing.T) {
 	onEachPlugin(t, func(s scene) {
 		node, addr := s.node(), s.socket()

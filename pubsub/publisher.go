@@ -60,6 +60,9 @@ type PublisherStats struct {
 // A connection that came to no publisher's address, whoever listened or dialled,
 // is served by the publisher without an address, or else by the node's oldest.
 func Listen(node *spindle.Node, addr string, config Config) (*Publisher, error) {
+	if node == nil {
+		return nil, fmt.Errorf("pubsub: listen: %w", errNoNode)
+	}
 	config, err := config.resolve()
 	if err == nil {
 		err = context.Cause(node.Context())
@@ -145,9 +148,13 @@ func (p *Publisher) Publish(ctx context.Context, topic string, data []byte) erro
 	return nil
 }
 
+// open looks at life too: when the node closes, the feeds may end and wake a
+// waiting call before closed is set.
+func (p *Publisher) open() bool { return !p.closed && p.life.Err() == nil }
+
 // admit returns the topic, with its route up to date, once a message may go there.
 func (p *Publisher) admit(ctx context.Context, name string) (*topic, error) {
-	for !p.closed {
+	for p.open() {
 		t, err := p.topics.find(name)
 		if err != nil {
 			return nil, fmt.Errorf("pubsub: publish: %w", err)
@@ -184,7 +191,7 @@ func heed(f *feed) {
 func (p *Publisher) WaitSubscribers(ctx context.Context, n int) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for !p.closed {
+	for p.open() {
 		if len(p.feeds) >= n {
 			return nil
 		}
@@ -241,22 +248,20 @@ func (p *Publisher) Shutdown(ctx context.Context) error {
 }
 
 func (p *Publisher) beginClose() {
+	p.hub.remove(p)
 	p.mu.Lock()
-	first := !p.closed
-	if first {
-		p.closed = true
-		p.waiters.wakeAll()
-		p.topics = topics{}
-		for _, f := range p.feeds {
-			f.startPump()
-		}
-		if p.running == 0 {
-			close(p.done)
-		}
+	defer p.mu.Unlock()
+	if p.closed {
+		return
 	}
-	p.mu.Unlock()
-	if first {
-		p.hub.remove(p)
+	p.closed = true
+	p.waiters.wakeAll()
+	p.topics = topics{}
+	for _, f := range p.feeds {
+		f.startPump()
+	}
+	if p.running == 0 {
+		close(p.done)
 	}
 }
 

@@ -48,6 +48,7 @@ func (s *Subscriber) establish(ctx context.Context, patient bool) (*session, err
 	log := s.node.Logger()
 	// After a break even the first attempt waits, or all subscribers would come at once.
 	var failure error
+	began := time.Now()
 	for pause := s.latest != nil; ; pause = true {
 		if pause {
 			select {
@@ -60,12 +61,13 @@ func (s *Subscriber) establish(ctx context.Context, patient bool) (*session, err
 			return nil, s.final()
 		}
 		next, err := s.open(ctx)
+		starting := errors.Is(err, errOpening) && time.Since(began) < s.options.Timeout
 		switch {
 		case err == nil:
 			return next, nil
 		case ctx.Err() != nil && failure != nil:
 			return nil, fmt.Errorf("%w, after: %w", ctx.Err(), failure)
-		case ctx.Err() != nil || s.hopeless(err) || !patient && !errors.Is(err, errOpening):
+		case ctx.Err() != nil || s.hopeless(err) || !patient && !starting:
 			return nil, err
 		}
 		failure = err
@@ -82,12 +84,30 @@ func (s *Subscriber) hopeless(err error) bool {
 		s.conn != nil && s.conn.Err() != nil
 }
 
-// open makes one attempt.
-func (s *Subscriber) open(ctx context.Context) (_ *session, err error) {
-	conn := s.conn
-	if err = ctx.Err(); err == nil && conn == nil {
-		conn, err = s.node.Dial(ctx, s.addr)
+// connect returns the connection for an attempt. A borrowed one has to be rid of
+// the attempt before, or they would pile up at a peer that does not answer.
+func (s *Subscriber) connect(ctx context.Context) (*spindle.Conn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
+	if s.conn == nil {
+		return s.node.Dial(ctx, s.addr)
+	}
+	if s.failed != nil {
+		select {
+		case <-s.failed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(s.options.Timeout):
+			return nil, unanswered(s.conn, s.options.Timeout)
+		}
+	}
+	return s.conn, nil
+}
+
+// open makes one attempt.
+func (s *Subscriber) open(ctx context.Context) (*session, error) {
+	conn, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -115,6 +135,7 @@ func (s *Subscriber) open(ctx context.Context) (_ *session, err error) {
 	})
 	if err != nil {
 		next.cancel()
+		s.failed = next.left
 		return nil, err
 	}
 	return next, nil

@@ -27,6 +27,12 @@ type session struct {
 	mu     sync.Mutex
 	posted *spindle.Request
 
+	// The bye waits for the requests under way. A hello behind it would start a
+	// subscription that nobody reads or ends.
+	requests sync.WaitGroup // added to under mu, while ctx lasts
+	greeted  bool           // the hello has left; requests orders the read
+	left     chan struct{}  // closed when a borrowed connection has no more of it
+
 	// These are the reader's.
 	decoder     decoder
 	window      uint64
@@ -36,12 +42,22 @@ type session struct {
 
 func newSession(life context.Context, node *spindle.Node, conn *spindle.Conn) *session {
 	s := &session{id: lastID.Add(1) & idMask, lane: node.Space(mainSpace).On(conn), acks: node.Space(ackSpace).On(conn)}
+	s.left = make(chan struct{})
 	s.ctx, s.cancel = context.WithCancel(life)
 	return s
 }
 
 // within runs a request, and ends it with the session or after the timeout.
 func (s *session) within(ctx context.Context, timeout time.Duration, request func(context.Context) error) error {
+	s.mu.Lock()
+	if s.ctx.Err() != nil {
+		s.mu.Unlock()
+		return errEnded
+	}
+	s.requests.Add(1)
+	s.mu.Unlock()
+	defer s.requests.Done()
+
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
@@ -54,7 +70,15 @@ func (s *session) within(ctx context.Context, timeout time.Duration, request fun
 	case s.ctx.Err() != nil:
 		return errEnded
 	}
-	return fmt.Errorf("%w has answered on the %v within %v", ErrNoPublisher, s.lane, timeout)
+	return unanswered(s.lane, timeout)
+}
+
+func unanswered(conn *spindle.Conn, timeout time.Duration) error {
+	return fmt.Errorf("%w has answered on the %v within %v", ErrNoPublisher, conn, timeout)
+}
+
+func otherVersion(ver int) error {
+	return fmt.Errorf("%w: the publisher speaks version %d, and this subscriber version %d", ErrProtocol, ver, version)
 }
 
 var errEnded = errors.New("the subscription has ended")
@@ -63,6 +87,7 @@ func (s *session) hello(ctx context.Context, w wish) error {
 	if err := s.lane.Send(ctx, makeTag(kindHello, s.id), w.encode()); err != nil {
 		return err
 	}
+	s.greeted = true
 	k, payload, err := s.receive(ctx)
 	if err != nil {
 		return err
@@ -83,10 +108,12 @@ func (s *session) change(ctx context.Context, w wish) error {
 	for answer := new(pair); ; {
 		st, err := s.lane.Recv(ctx, matchLike(kindChanged, classMask, s.id), answer[:])
 		serial, why, ok := parsePair(answer[:st.N])
-		switch {
+		switch ver, k, _ := parseTag(st.Tag); {
 		case err != nil && !errors.Is(err, spindle.ErrTruncated):
 			return err
-		case err != nil || !ok:
+		case ver != version:
+			return otherVersion(ver)
+		case err != nil || !ok || k != kindChanged:
 			return malformed("answer")
 		case why != 0:
 			return errEnded
@@ -158,7 +185,7 @@ func (s *session) receive(ctx context.Context) (kind, []byte, error) {
 	case err != nil && !errors.Is(err, spindle.ErrTruncated):
 		return 0, nil, err
 	case ver != version:
-		return 0, nil, fmt.Errorf("%w: the publisher speaks version %d, and this subscriber version %d", ErrProtocol, ver, version)
+		return 0, nil, otherVersion(ver)
 	case err != nil:
 		return 0, nil, fmt.Errorf("%w: a frame of %d bytes", ErrProtocol, st.Len)
 	case k == kindEnd:
@@ -173,8 +200,7 @@ func (s *session) receive(ctx context.Context) (kind, []byte, error) {
 	}
 }
 
-// release follows the end of ctx. On a connection that lives on, it takes every
-// frame up to the publisher's farewell, so that none stays in the budget for ever.
+// release follows the end of ctx. It waits for the publisher until the timeout.
 func (s *session) release(dialled bool, timeout time.Duration) {
 	s.mu.Lock()
 	if s.posted != nil {
@@ -190,6 +216,22 @@ func (s *session) release(dialled bool, timeout time.Duration) {
 		_ = s.lane.Shutdown(ctx)
 		return
 	}
+	go s.leave()
+	select {
+	case <-s.left:
+	case <-ctx.Done():
+	}
+}
+
+// leave says bye on a connection that lives on, and takes every frame up to the
+// farewell. Only the connection's end cuts it short: without the bye a publisher
+// would wait for this subscriber, and late frames would stay in the budget.
+func (s *session) leave() {
+	defer close(s.left)
+	if s.requests.Wait(); !s.greeted {
+		return
+	}
+	ctx := context.Background()
 	_ = s.lane.Send(ctx, makeTag(kindBye, s.id), nil) // if it fails, so will a receive
 	for {
 		st, err := s.lane.Recv(ctx, matchLike(kindFarewell, directionMask, s.id), nil)

@@ -7,11 +7,15 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/spindle-go/spindle"
 )
 
-var errSubscriberClosed = fmt.Errorf("pubsub: subscriber: %w", spindle.ErrClosed)
+var (
+	errSubscriberClosed = fmt.Errorf("pubsub: subscriber: %w", spindle.ErrClosed)
+	errSecondRecv       = errors.New("pubsub: receive: another Recv is under way: give each goroutine a subscriber of its own")
+)
 
 // Message is a message as a subscriber receives it.
 type Message struct {
@@ -44,7 +48,10 @@ type Subscriber struct {
 	wish   wish
 	latest *session
 
-	reading *session // Recv's; nil after a break
+	failed <-chan struct{} // establish's; left of the latest attempt that failed
+
+	receiving atomic.Bool // held by the Recv under way
+	reading   *session    // Recv's; nil after a break
 }
 
 // Subscribe dials the publisher at addr, and returns once that has the
@@ -72,6 +79,12 @@ func SubscribeOn(ctx context.Context, node *spindle.Node, conn *spindle.Conn, op
 }
 
 func start(ctx context.Context, s *Subscriber, options Options, patterns []string) (_ *Subscriber, err error) {
+	if s.node == nil {
+		return nil, errNoNode
+	}
+	if s.conn != nil && !owns(s.node, s.conn) {
+		return nil, errors.New("it is a connection of another node")
+	}
 	if s.options, err = options.resolve(); err != nil {
 		return nil, err
 	}
@@ -91,12 +104,25 @@ func start(ctx context.Context, s *Subscriber, options Options, patterns []strin
 	return s, nil
 }
 
+// owns reports whether conn is node's. Only the panic of Space.On tells.
+func owns(node *spindle.Node, conn *spindle.Conn) (ok bool) {
+	defer func() { ok = recover() == nil }()
+	node.Space(mainSpace).On(conn)
+	return
+}
+
 // Recv returns the next message. If it returns ctx's error, nothing was consumed.
 //
 // After a break it returns [ErrBreak] once, behind the messages that had arrived,
 // and may be called again. Any other error is final. Where the publisher ended the
 // subscription, the Message beside the error counts in Dropped what it left unsent.
+//
+// A call made while another is under way is refused, and has no effect.
 func (s *Subscriber) Recv(ctx context.Context) (Message, error) {
+	if !s.receiving.CompareAndSwap(false, true) {
+		return Message{}, errSecondRecv
+	}
+	defer s.receiving.Store(false)
 	for {
 		if err := ctx.Err(); err != nil {
 			return Message{}, err
@@ -154,9 +180,9 @@ func (s *Subscriber) final() error { return context.Cause(s.life) }
 // Options.LastValue, the topics that no pattern matched before send their last
 // values first.
 //
-// After [ErrTopic] nothing has changed. After ctx's error the change may or may not
-// be in force: call again to be sure. After [ErrBreak] it takes effect with the new
-// subscription.
+// After [ErrTopic] nothing has changed. After ctx's error or [ErrNoPublisher] the
+// change may or may not be in force: call again to be sure. After [ErrBreak] it takes
+// effect with the new subscription, unless Recv has yet to report a final error.
 func (s *Subscriber) Add(ctx context.Context, patterns ...string) error {
 	return s.change(ctx, func(present []string) []string { return append(present, patterns...) })
 }
@@ -190,9 +216,9 @@ func (s *Subscriber) change(ctx context.Context, edit func([]string) []string) e
 	w, latest := s.wish, s.latest
 	s.mu.Unlock()
 
-	err = errEnded
-	if latest.ctx.Err() == nil {
-		err = latest.within(ctx, s.options.Timeout, func(ctx context.Context) error { return latest.change(ctx, w) })
+	err = latest.within(ctx, s.options.Timeout, func(ctx context.Context) error { return latest.change(ctx, w) })
+	if errors.Is(err, ErrProtocol) {
+		s.end(fmt.Errorf("pubsub: change patterns: %w", err))
 	}
 	switch {
 	case err == nil || errors.Is(err, ctx.Err()):
@@ -207,7 +233,8 @@ func (s *Subscriber) change(ctx context.Context, edit func([]string) []string) e
 
 // Close ends the subscription and discards unread messages. Calls that wait, and
 // later ones, fail with [spindle.ErrClosed]. It waits for the publisher to take
-// note, Options.Timeout at most, and returns nil.
+// note, Options.Timeout at most, and returns nil. A publisher that takes longer is
+// told all the same.
 func (s *Subscriber) Close() error {
 	s.end(errSubscriberClosed)
 	s.workers.Wait()

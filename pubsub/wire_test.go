@@ -101,6 +101,39 @@ func TestASubscriberEndsWithAPublisherThatBreaksTheProtocol(t *testing.T) {
 	assert.NoError(t, conn.Err())
 }
 
+// mockPublisher answers each kind of request with one frame, and a bye as it should.
+func (s scene) mockPublisher(answers map[kind]frame) (*spindle.Node, *spindle.Conn) {
+	here, there := s.node(), s.node()
+	conn, _ := s.connect(here, there)
+	answers[kindBye] = frameOf(kindFarewell, nil)
+	there.Space(mainSpace).Handle(spindle.AnyTag, func(m spindle.Message) {
+		_, k, _ := parseTag(m.Tag)
+		_ = m.Reply(answers[k].tag|m.Tag&idMask, answers[k].payload) // the last may find the test over
+	})
+	return here, conn
+}
+
+func TestAMalformedAnswerToAChangeEndsTheSubscriber(t *testing.T) {
+	s := newScene(t, "tcp")
+	for text, answer := range map[string]frame{
+		"malformed answer": frameOf(kindChanged, nil),
+		"version 2":        frameOf(kindChanged, numbers(1, 0)).inNextVersion(),
+	} {
+		node, conn := s.mockPublisher(map[kind]frame{kindHello: frameOf(kindWelcome, numbers(1, 0)), kindChange: answer})
+		sub := s.adopt(SubscribeOn(s.ctx, node, conn, Options{}))
+		assert.ErrorContains(t, sub.Add(s.ctx, "t"), text)
+		s.fails(sub, ErrProtocol)
+	}
+}
+
+func TestAPublisherThatIsForEverStartingGivesAnErrorInTime(t *testing.T) {
+	s := newScene(t, "tcp")
+	node, conn := s.mockPublisher(map[kind]frame{kindHello: frameOf(kindEnd, numbers(uint64(reasonOpening), 0))})
+	_, err := SubscribeOn(s.ctx, node, conn, Options{Timeout: moment})
+	assert.ErrorIs(t, err, ErrNoPublisher)
+	assert.NoError(t, s.ctx.Err())
+}
+
 func FuzzDecoder(f *testing.F) {
 	large := appendLarge(nil, "t", make([]byte, 10))
 	f.Add(byte(kindBatch), appendRecord(appendRecord(nil, "a.b", []byte("x")), "c", nil), byte(kindGap), numbers(3, 0))
