@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// dispatcherLinger is how long a resident goroutine stays without work, at
-	// least; it leaves before twice that.
+	// dispatcherLinger is the time between two looks at whether a resident
+	// goroutine has had work. It leaves within two of them.
 	dispatcherLinger = 50 * time.Millisecond
 	// dispatcherThroughput is that of Proto.Actor's default dispatcher.
 	dispatcherThroughput = 300
@@ -21,10 +21,10 @@ const (
 // goroutine of their own. The resident leaves after a tenth of a second without
 // work, so there is nothing to close.
 type Dispatcher struct {
-	work chan func() // holds one at most: only a waiting resident is sent any
-
 	mu    sync.Mutex
 	state residence
+	work  chan func() // the resident's; only a waiting one is sent any, so one fits
+	used  bool        // since the last look at whether the resident is idle
 }
 
 type residence uint8
@@ -36,7 +36,7 @@ const (
 )
 
 // NewDispatcher returns a dispatcher. It has no goroutine until it has work.
-func NewDispatcher() *Dispatcher { return &Dispatcher{work: make(chan func(), 1)} }
+func NewDispatcher() *Dispatcher { return &Dispatcher{} }
 
 // Throughput is the number of messages after which an actor yields the processor.
 func (*Dispatcher) Throughput() int { return dispatcherThroughput }
@@ -44,49 +44,39 @@ func (*Dispatcher) Throughput() int { return dispatcherThroughput }
 // Schedule runs f on another goroutine, and never blocks.
 func (d *Dispatcher) Schedule(f func()) {
 	d.mu.Lock()
-	was := d.state
-	d.state = working
-	d.mu.Unlock()
-	switch was {
-	case away:
-		go d.reside(f)
-	case waiting:
-		d.work <- f
+	defer d.mu.Unlock()
+	switch d.state {
 	case working:
 		go f()
+		return
+	case away:
+		d.work = make(chan func(), 1)
+		go d.reside(d.work)
+		time.AfterFunc(dispatcherLinger, d.dismissIfIdle)
 	}
+	d.state, d.used = working, true
+	d.work <- f
 }
 
-func (d *Dispatcher) reside(f func()) {
-	// A ticker, since a timer would have to be reset for each message.
-	tick := time.NewTicker(dispatcherLinger)
-	defer tick.Stop()
-	for f != nil {
+// reside waits on its channel alone: a select with a timer would put that into
+// the scheduler's heap, and take it out again, for each message.
+func (d *Dispatcher) reside(work <-chan func()) {
+	for f := range work {
 		f()
 		d.mu.Lock()
 		d.state = waiting
 		d.mu.Unlock()
-		f = d.next(tick.C)
 	}
 }
 
-// next returns the next work, or nil once two ticks have passed without any.
-func (d *Dispatcher) next(tick <-chan time.Time) func() {
-	for range 2 {
-		select {
-		case f := <-d.work:
-			return f
-		case <-tick:
-		}
-	}
+func (d *Dispatcher) dismissIfIdle() {
 	d.mu.Lock()
-	leaves := d.state == waiting
-	if leaves {
+	defer d.mu.Unlock()
+	if d.state == waiting && !d.used {
 		d.state = away
+		close(d.work)
+		return
 	}
-	d.mu.Unlock()
-	if leaves {
-		return nil
-	}
-	return <-d.work
+	d.used = false
+	time.AfterFunc(dispatcherLinger, d.dismissIfIdle)
 }
