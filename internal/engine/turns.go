@@ -81,7 +81,9 @@ func (e *Engine) releaseWaiter(w *waiter) {
 func (e *Engine) await(ctx context.Context, w *waiter) error {
 	for {
 		follow := e.driver != nil && !e.pollerDrives() && !e.handling.running
-		if !follow {
+		// A waiter that has been woken will see to the polling. Left to the last of
+		// many, one flush serves all that they have sent.
+		if !follow && e.turns.runnable == 0 {
 			e.drive(ctx, w)
 		}
 		if !w.ready && ctx.Err() == nil {
