@@ -49,8 +49,13 @@ func OnCPUs(cpus []int, f func() error) error {
 
 // Nap sleeps in the kernel for d or less. Go's timers may be a millisecond late.
 func Nap(d time.Duration) {
+	// The kernel's usual 50 µs of slack would be charged to every message.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0) // on failure the nap is only longer
 	span := unix.NsecToTimespec(int64(d))
-	_ = unix.Nanosleep(&span, nil) // a signal only makes it shorter
+	_ = unix.Nanosleep(&span, nil)                     // a signal only makes it shorter
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0) // the default again
 }
 
 // Describe names the processor and the kernel, as far as they are known.

@@ -2,6 +2,7 @@
  * Usage: PROGRAM SOCKET RANK RECEIVERS. Rank 0 publishes. With no arguments it
  * prints the library's version. */
 #include "harness.h"
+#include <sys/prctl.h>
 #include <zmq.h>
 
 enum { DUE_OFFSET = 8, LEAD_IN_NS = 2000000 };
@@ -34,6 +35,7 @@ static void meet(void)
 
 static void send_paced(long ticks)
 {
+	prctl(PR_SET_TIMERSLACK, 1); /* as host.Nap does */
 	int64_t due = now_ns() + LEAD_IN_NS;
 	for (long i = 0; i < ticks; i++, due += job.interval_ns) {
 		for (int64_t left; (left = due - now_ns()) > 0;)
