@@ -10,7 +10,7 @@ import (
 
 // Conn is one stream. [Dial], [DialOn] and a listener's Accept return it as a
 // [net.Conn]. Its methods are safe from many goroutines, and their errors, other
-// than io.EOF, are of type [*net.OpError].
+// than io.EOF, are of type [*net.OpError]. Those of a nil or zero Conn fail.
 type Conn struct {
 	session *session
 	id      streamID
@@ -29,11 +29,18 @@ func newConn(s *session, id streamID, chunk int) *Conn {
 	return c
 }
 
+func (c *Conn) unset() bool { return c == nil || c.session == nil }
+
 // Close ends the stream, and fails blocked and later calls with [net.ErrClosed].
 // It does not wait for the peer. What was written still arrives, followed by
 // io.EOF, even if the node is closed next. What was not read is discarded, and the
 // peer's writes fail.
-func (c *Conn) Close() error { return c.opError("close", c.close(kindClose, nil)) }
+func (c *Conn) Close() error {
+	if c.unset() {
+		return errNoStream
+	}
+	return c.opError("close", c.close(kindClose, nil))
+}
 
 // close ends the stream with the given last message, unless one has gone.
 func (c *Conn) close(last kind, body []byte) error {
@@ -57,6 +64,9 @@ func (c *Conn) close(last kind, body []byte) error {
 // CloseWrite ends this side's writing: the peer reads what was written and then
 // io.EOF, and can still write. Blocked and later writes fail.
 func (c *Conn) CloseWrite() error {
+	if c.unset() {
+		return errNoStream
+	}
 	if c.closed.Load() {
 		return c.opError("close", net.ErrClosed)
 	}
@@ -77,17 +87,30 @@ func awaitBriefly(ended <-chan struct{}) {
 
 // SetDeadline sets both the read and the write deadline.
 func (c *Conn) SetDeadline(t time.Time) error {
+	if c.unset() {
+		return errNoStream
+	}
 	c.in.gate.setDeadline(t)
 	return c.SetWriteDeadline(t)
 }
 
 // SetReadDeadline sets the time from which reads, a blocked one too, fail with
 // [os.ErrDeadlineExceeded]. The zero time means never.
-func (c *Conn) SetReadDeadline(t time.Time) error { return c.setDeadline(&c.in.gate, t) }
+func (c *Conn) SetReadDeadline(t time.Time) error {
+	if c.unset() {
+		return errNoStream
+	}
+	return c.setDeadline(&c.in.gate, t)
+}
 
 // SetWriteDeadline is SetReadDeadline for writes. The stream stays usable after a
 // timeout.
-func (c *Conn) SetWriteDeadline(t time.Time) error { return c.setDeadline(&c.out.gate, t) }
+func (c *Conn) SetWriteDeadline(t time.Time) error {
+	if c.unset() {
+		return errNoStream
+	}
+	return c.setDeadline(&c.out.gate, t)
+}
 
 func (c *Conn) setDeadline(g *gate, t time.Time) error {
 	if c.closed.Load() {
@@ -98,19 +121,39 @@ func (c *Conn) setDeadline(g *gate, t time.Time) error {
 }
 
 // LocalAddr is [spindle.Conn.LocalAddr] of the connection that carries the stream.
-func (c *Conn) LocalAddr() net.Addr { return address(c.session.lane.LocalAddr()) }
+func (c *Conn) LocalAddr() net.Addr {
+	if c.unset() {
+		return nil
+	}
+	return address(c.session.lane.LocalAddr())
+}
 
 // RemoteAddr is [spindle.Conn.RemoteAddr] of that connection, so its streams all
 // have the same.
-func (c *Conn) RemoteAddr() net.Addr { return address(c.session.lane.RemoteAddr()) }
+func (c *Conn) RemoteAddr() net.Addr {
+	if c.unset() {
+		return nil
+	}
+	return address(c.session.lane.RemoteAddr())
+}
 
 // PeerIdentity says what is proven about the other end.
-func (c *Conn) PeerIdentity() spindle.Identity { return c.session.lane.PeerIdentity() }
+func (c *Conn) PeerIdentity() spindle.Identity {
+	if c.unset() {
+		return spindle.Identity{UID: -1, GID: -1, PID: -1}
+	}
+	return c.session.lane.PeerIdentity()
+}
 
 // Carrier returns the connection that carries the stream, in the default space.
 // Other streams may share it. One that [Dial] has made is closed soon after its
 // last stream.
-func (c *Conn) Carrier() *spindle.Conn { return c.session.hub.node.Space("").On(c.session.lane) }
+func (c *Conn) Carrier() *spindle.Conn {
+	if c.unset() {
+		return nil
+	}
+	return c.session.hub.node.Space("").On(c.session.lane)
+}
 
 func (c *Conn) opError(op string, err error) error {
 	if err == nil {

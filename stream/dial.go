@@ -13,8 +13,10 @@ import (
 const (
 	// A dial waits promptAnswer, then until the peer's node is known to have its
 	// request, and then lateAnswer more. So a slow link is not taken for a peer
-	// that has no streams.
+	// that has no streams. A stall in another space can keep that from being
+	// known, so the middle step ends after slowestLink.
 	promptAnswer = 500 * time.Millisecond
+	slowestLink  = 15 * time.Second
 	lateAnswer   = 2 * time.Second
 	// A peer that is in the middle of a Listen is asked again.
 	bindingPause = 5 * time.Millisecond
@@ -92,10 +94,14 @@ func laneOf(space *spindle.Space, conn *spindle.Conn) *spindle.Conn {
 }
 
 func dialError(addr string, err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = timeoutError{err}
+	}
 	return &net.OpError{Op: "dial", Net: network, Addr: address(addr), Err: err}
 }
 
 func (s *session) open(ctx context.Context) (*Conn, error) {
+	s.hub.start()
 	for tries := 1; ctx.Err() == nil; tries++ {
 		c, err := s.openOnce(ctx)
 		if !errors.Is(err, errBinding) || tries == bindingTries {
@@ -126,7 +132,7 @@ func (s *session) openOnce(ctx context.Context) (*Conn, error) {
 		return nil, c.settle(spindle.Message{}, err)
 	}
 	m, err := c.awaitAnswer(ctx)
-	if err != nil && s.lane.Err() == nil {
+	if err != nil && !errors.Is(err, errProtocol) && s.lane.Err() == nil {
 		s.release()
 		go c.abandon()
 		return nil, err
@@ -151,23 +157,40 @@ func (s *session) chooseChunk() int {
 }
 
 func (c *Conn) awaitAnswer(ctx context.Context) (spindle.Message, error) {
-	m, err := c.answer(ctx, promptAnswer)
-	if errors.Is(err, errSilent) {
-		if err = c.session.lane.Flush(ctx); err == nil {
-			return c.answer(ctx, lateAnswer)
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	defer time.AfterFunc(promptAnswer, func() {
+		bounded, cancel := context.WithTimeout(ctx, slowestLink)
+		defer cancel()
+		_ = c.session.lane.Flush(bounded) // the end of the connection shows in the receive
+		select {
+		case <-ctx.Done():
+		case <-time.After(lateAnswer):
+			giveUp(errSilent)
 		}
+	}).Stop()
+	m, err := c.answer(ctx)
+	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), errSilent) {
+		err = errSilent
 	}
 	return m, err
 }
 
-func (c *Conn) answer(ctx context.Context, patience time.Duration) (spindle.Message, error) {
-	bounded, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	m, err := c.session.lane.RecvMessage(bounded, c.id.readerKinds())
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		err = errSilent
+// answer receives the stream's first message. It looks at the length first, so
+// that the peer does not choose what is allocated.
+func (c *Conn) answer(ctx context.Context) (spindle.Message, error) {
+	lane, match := c.session.lane, c.id.readerKinds()
+	status, err := lane.Probe(ctx, match)
+	if err != nil {
+		return spindle.Message{}, err
 	}
-	return m, err
+	if status.Len <= minChunkBytes {
+		return lane.RecvMessage(ctx, match)
+	}
+	if _, err = lane.Recv(ctx, match, nil); err == nil || errors.Is(err, spindle.ErrTruncated) {
+		err = fmt.Errorf("%w: an answer of %d bytes", errProtocol, status.Len)
+	}
+	return spindle.Message{}, err
 }
 
 // settle ends the dial with the peer's answer. Unless that accepts the stream, the
@@ -195,7 +218,7 @@ func (c *Conn) settle(m spindle.Message, err error) error {
 // if the peer has taken it. The wait does not keep the connection open.
 func (c *Conn) abandon() {
 	s := c.session
-	m, err := s.lane.RecvMessage(context.Background(), c.id.readerKinds())
+	m, err := c.answer(context.Background())
 	s.hub.mu.Lock()
 	s.users++
 	s.hub.mu.Unlock()

@@ -27,8 +27,15 @@ var (
 	errBinding     = fmt.Errorf("%w: the peer is still setting one up", ErrNoListener)
 	errSilent      = fmt.Errorf("%w: the peer's node does not answer: it has to call stream.Listen", ErrNoListener)
 	errNoRoom      = fmt.Errorf("%w: the connection has its limit of %d", ErrLimit, maxStreams)
+	errNoStream    = &net.OpError{Op: "use", Net: network, Err: fmt.Errorf("the Conn is not from Dial, DialOn or Accept: %w", syscall.EINVAL)}
 	errNodeClosed  = fmt.Errorf("%w: the node is %w", net.ErrClosed, spindle.ErrClosed)
 )
+
+// timeoutError is for [net.OpError.Timeout], which does not unwrap.
+type timeoutError struct{ error }
+
+func (timeoutError) Timeout() bool   { return true }
+func (e timeoutError) Unwrap() error { return e.error }
 
 // carrierError translates the end of a connection for the streams that were open
 // on it. To them even an orderly close is a loss, and must not pass for io.EOF.

@@ -70,6 +70,11 @@ func (h *holdup) tick() {
 	}
 	h.mu.Unlock()
 	if stuck {
-		_ = h.lane.TrySend(version, nil) // the next tick tries again
+		h.ask()
 	}
+}
+
+// ask requests a sweep.
+func (h *holdup) ask() {
+	_ = h.lane.TrySend(version, nil) // the next tick tries again
 }

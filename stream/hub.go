@@ -18,6 +18,8 @@ var hubs = struct {
 type hub struct {
 	node         *spindle.Node
 	main, sweeps *spindle.Space
+	eagerBytes   int // within the eager limit of every plugin that a connection may get
+	started      sync.Once
 
 	// Handlers take mu, so it is never held across a call that blocks.
 	mu        sync.Mutex
@@ -44,16 +46,29 @@ func hubOf(node *spindle.Node) (*hub, error) {
 	h := &hub{
 		node: node, main: node.Space(mainSpace), sweeps: node.Space(sweepSpace),
 		sessions: map[*spindle.Conn]*session{}, routes: map[string]*route{},
+		eagerBytes: maxChunkBytes,
+	}
+	for _, p := range node.Plugins() {
+		if p.Allowed {
+			h.eagerBytes = min(h.eagerBytes, p.EagerLimit)
+		}
 	}
 	hubs.of[node] = h
-	h.main.Handle(handlerKinds, h.handle)
-	h.sweeps.Handle(spindle.AnyTag, h.handleSweep)
 	context.AfterFunc(node.Context(), func() {
 		hubs.Lock()
 		defer hubs.Unlock()
 		delete(hubs.of, node)
 	})
 	return h, nil
+}
+
+// start adds the handlers. A first Listen calls it last, so that the dials which
+// have waited for it find its listener.
+func (h *hub) start() {
+	h.started.Do(func() {
+		h.main.Handle(handlerKinds, h.handle)
+		h.sweeps.Handle(spindle.AnyTag, h.handleSweep)
+	})
 }
 
 // session returns the session on lane, and starts it if need be. The caller holds mu.
@@ -74,9 +89,6 @@ func (h *hub) forget(s *session) {
 	defer h.mu.Unlock()
 	delete(h.sessions, s.lane)
 	s.unroute()
-	if s.idle != nil {
-		s.idle.Stop()
-	}
 }
 
 func (h *hub) handle(m spindle.Message) {

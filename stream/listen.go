@@ -39,6 +39,7 @@ func Listen(node *spindle.Node, addr string) (net.Listener, error) {
 	if err != nil {
 		return nil, l.opError("listen", err)
 	}
+	h.start()
 	return l, nil
 }
 

@@ -35,6 +35,9 @@ type reader struct {
 // after the peer's Close or CloseWrite; if the connection ends before, the error is
 // [spindle.ErrPeerLost].
 func (c *Conn) Read(p []byte) (int, error) {
+	if c.unset() {
+		return 0, errNoStream
+	}
 	c.in.mu.Lock()
 	n, err := c.read(p)
 	c.in.mu.Unlock()

@@ -55,6 +55,9 @@ func (h *hub) establish(ctx context.Context, r *route) (*session, error) {
 	defer close(r.ready)
 	if err != nil {
 		delete(h.routes, r.addr)
+		if h.node.Context().Err() != nil {
+			err = errNodeClosed
+		}
 		// A dial can fail by its deadline a moment before the context says so.
 		if deadline, ok := ctx.Deadline(); ctx.Err() == nil && (!ok || time.Now().Before(deadline)) {
 			r.err = err
@@ -80,7 +83,7 @@ func (s *session) release() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch s.users--; {
-	case s.users != 0 || s.route == nil || h.sessions[s.lane] != s:
+	case s.users != 0 || s.route == nil:
 	case s.idle == nil:
 		s.idle = time.AfterFunc(linger, s.closeIfUnused)
 	default:
@@ -88,6 +91,8 @@ func (s *session) release() {
 	}
 }
 
+// closeIfUnused closes a connection that has ended too, since unread messages in
+// any space would keep its place in the node.
 func (s *session) closeIfUnused() {
 	h := s.hub
 	h.mu.Lock()
@@ -103,7 +108,8 @@ func (s *session) closeIfUnused() {
 	if !unused {
 		return
 	}
-	if err := s.lane.Close(); err != nil {
+	wasOpen := s.lane.Err() == nil
+	if err := s.lane.Close(); err != nil && wasOpen {
 		log := h.node.Logger()
 		log.Warn().Err(err).Str("addr", s.route.addr).Msg("the last bytes of closed streams may not have arrived")
 	}

@@ -36,9 +36,11 @@ func (o *outbox) heard(m spindle.Message) {
 
 // send sends a message, and waits if it has to.
 func (s *session) send(ctx context.Context, tag spindle.Tag, data []byte) error {
-	err := s.lane.TrySend(tag, data)
-	if err == nil || !errors.Is(err, spindle.ErrWouldBlock) {
-		return err
+	// Of a longer one TrySend would queue a copy, whose wait no holdup would see.
+	if len(data) <= s.hub.eagerBytes {
+		if err := s.lane.TrySend(tag, data); err == nil || !errors.Is(err, spindle.ErrWouldBlock) {
+			return err
+		}
 	}
 	defer s.holdup.leave(s.holdup.enter())
 	return s.lane.Send(ctx, tag, data)

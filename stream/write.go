@@ -28,6 +28,9 @@ type writer struct {
 // Write writes all of p, and waits while the peer's window is full. Concurrent
 // writes do not interleave. With an error it returns how many bytes were sent.
 func (c *Conn) Write(p []byte) (int, error) {
+	if c.unset() {
+		return 0, errNoStream
+	}
 	c.out.mu.Lock()
 	n, err := c.write(p)
 	c.out.mu.Unlock()
@@ -99,6 +102,9 @@ func (c *Conn) endWrites(last kind, body []byte) <-chan struct{} {
 		w.ended = make(chan struct{})
 		end := func() {
 			c.session.tell(c.id.tag(last), body)
+			if c.session.outbox.busy() {
+				c.session.holdup.ask() // a node that is closed next can ask no more
+			}
 			w.mu.Unlock()
 			close(w.ended)
 		}
