@@ -43,15 +43,7 @@ func TestTheLastMessagePassesAFullBudgetThoughTheNodeClosesAtOnce(t *testing.T) 
 		r := newRig(t, config)
 		a, b := r.pair(t)
 		// Write would ask for a sweep before it returned.
-		sent := 0
-		for refusals := 0; refusals < 4; {
-			if a.session.lane.TrySend(a.id.tag(kindData), []byte{1}) == nil {
-				sent, refusals = sent+1, 0
-				continue
-			}
-			refusals++
-			require.NoError(t, a.Carrier().Flush(t.Context()))
-		}
+		sent := fill(t, a.session.lane, a.id.tag(kindData))
 		require.NoError(t, a.Close())
 		require.NoError(t, r.client.Close())
 		n, err := io.Copy(io.Discard, b)
@@ -129,4 +121,44 @@ func TestAConnThatNoDialHasMadeIsAnError(t *testing.T) {
 		assert.Nil(t, c.Carrier())
 		assert.Equal(t, -1, c.PeerIdentity().UID)
 	}
+}
+
+func TestBothSidesCanCloseAllStreamsWhileTheirHandlersPause(t *testing.T) {
+	r := newRig(t, spindle.Config{NodeBudget: leastBudget, ReplyQueue: 4 << 10})
+	var ours, theirs []*Conn
+	for range maxStreams {
+		a, b := r.pair(t)
+		ours, theirs = append(ours, a), append(theirs, b)
+	}
+	dialBack := listen(t, r.client, "")
+	for range maxStreams {
+		b, err := DialOn(t.Context(), r.server, theirs[0].Carrier())
+		require.NoError(t, err)
+		ours, theirs = append(ours, accept(t, dialBack)), append(theirs, b.(*Conn))
+	}
+	for _, c := range []*Conn{ours[0], theirs[0]} {
+		fill(t, c.Carrier(), 1)
+	}
+	// Without a link all that the streams tell is queued, which pauses the handlers.
+	carrier := ours[0].Carrier()
+	require.NoError(t, carrier.Suspend(t.Context()))
+	for i := range ours {
+		require.NoError(t, errors.Join(ours[i].Close(), theirs[i].Close()))
+	}
+	require.NoError(t, carrier.Resume(t.Context()))
+	eventually(t, "all streams are gone", func() bool { return streamsOf(ours[0].session)+streamsOf(theirs[0].session) == 0 })
+}
+
+// fill sends single bytes until the peer has no room, and returns how many.
+func fill(t *testing.T, lane *spindle.Conn, tag spindle.Tag) (sent int) {
+	t.Helper()
+	for refusals := 0; refusals < 4; {
+		if lane.TrySend(tag, []byte{1}) == nil {
+			sent, refusals = sent+1, 0
+			continue
+		}
+		refusals++
+		require.NoError(t, lane.Flush(t.Context()))
+	}
+	return sent
 }
