@@ -16,6 +16,10 @@ import (
 // to be thrown away.
 const strayWait = 10 * time.Second
 
+// expiryLead is how far ahead a call's deadline may be for its client's word that it
+// has passed to be left to the clock here.
+const expiryLead = time.Second
+
 // call is a request on the server, and its handler's context.
 type call struct {
 	lazyContext
@@ -156,8 +160,9 @@ func (s *Server) dismiss(c *call, k kind, data []byte) {
 // hold the client's slot.
 func (s *Server) cancel(c *call, expired bool) {
 	s.dismiss(c, kindError, encodeError(ErrCanceled))
-	// The context's own deadline is about to pass, and gives the right error.
-	if !expired || c.deadline.IsZero() {
+	// A deadline that is about to pass gives the right error. One that is not, as
+	// after a request that was long on its way, must not keep the handler going.
+	if !expired || c.deadline.IsZero() || time.Until(c.deadline) > expiryLead {
 		c.end()
 	}
 }

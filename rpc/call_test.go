@@ -147,7 +147,7 @@ func TestCodesSurviveErrorsIs(t *testing.T) {
 		{context.Canceled, context.Canceled, ErrCanceled},
 		{errors.New("disk on fire"), ErrFailed, ErrFailed},
 		{Code(strings.Repeat("x", 256)), ErrFailed, ErrFailed},
-		{ErrUnavailable, ErrUnavailable, ErrUnavailable},
+		{ErrOutcomeUnknown, ErrOutcomeUnknown, ErrOutcomeUnknown},
 	} {
 		name, runs := fmt.Sprint("fail", i), 0
 		r.handle(s, name, func(context.Context, []byte, []byte) ([]byte, error) { runs++; return nil, test.given })

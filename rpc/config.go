@@ -23,9 +23,10 @@ type ServerConfig struct {
 	// MaxMessage is the longest request or reply, in bytes: by default 64 MiB.
 	MaxMessage int
 	// MaxBuffered is the memory, in bytes, for one connection's requests that have
-	// not started, and as much again for its replies that have not left. Once it
-	// is used up, that connection's calls wait at their clients. By default it is
-	// twice MaxMessage, and at least 16 MiB.
+	// not started, as much again for those behind a message that is not whole yet,
+	// and again for its replies that have not left. Once it is used up, that
+	// connection's calls wait at their clients. By default it is twice MaxMessage,
+	// and at least 16 MiB.
 	MaxBuffered int
 	// Interceptors run around every handler, the first outermost.
 	Interceptors []Interceptor

@@ -19,9 +19,16 @@ type Code string
 // Error returns the code as it is.
 func (c Code) Error() string { return string(c) }
 
-// The codes that this package gives.
+// neverStarted reports whether c proves that no handler was given the call.
+func (c Code) neverStarted() bool {
+	return c == ErrUnknownMethod || c == ErrUnavailable || c == ErrClosed
+}
+
+// The codes that this package gives. ErrUnknownMethod, ErrUnavailable and ErrClosed
+// prove that the call never started, and no other does. If a handler or a server's
+// interceptor returns one of these three, it travels as ErrFailed.
 const (
-	// ErrFailed is the code of a handler's error that has no other.
+	// ErrFailed is the code of a handler's error that has no other to travel with.
 	ErrFailed Code = "failed"
 	// ErrCanceled stands for context.Canceled. An [Error] with it is both.
 	ErrCanceled Code = "canceled"
@@ -86,7 +93,8 @@ func (e *Error) Error() string {
 }
 
 // Unwrap returns the code, the context error that it stands for if any, and the
-// cause of an error that arose in this process.
+// cause of an error that arose in this process. A cause with a code of its own,
+// such as another call's error that has cancelled the context, is left out.
 func (e *Error) Unwrap() []error {
 	list := []error{e.Code}
 	switch e.Code {
@@ -95,14 +103,13 @@ func (e *Error) Unwrap() []error {
 	case ErrDeadlineExceeded:
 		list = append(list, context.DeadlineExceeded)
 	}
-	if e.cause != nil {
+	if _, coded := errors.AsType[Code](e.cause); e.cause != nil && !coded {
 		list = append(list, e.cause)
 	}
 	return list
 }
 
-// CodeOf returns the code that err would travel with: "" for nil, and ErrFailed
-// for an error that has none.
+// CodeOf returns err's code: "" for nil, and ErrFailed for an error that has none.
 func CodeOf(err error) Code {
 	if code, ok := errors.AsType[Code](err); ok {
 		return code

@@ -4,4 +4,4 @@ package rpc
 
 // poolLosses is the allocations per call that the race detector causes, by making
 // sync.Pool drop a quarter of what is put into it.
-const poolLosses = 1.0
+const poolLosses = 3.0

@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -19,20 +18,24 @@ type receiver struct {
 	recent  *session
 	spare   call
 	misses  int // looks ahead in a row that found nothing
+
+	conn, requests *spindle.Conn // the last message's connection, and the same in requestSpace
 }
 
 func (s *Server) receive() {
 	r := &receiver{in: newBuffer(), out: newBuffer()}
 	for {
-		status, err := s.requests.Recv(s.life, spindle.AnyTag, r.in[:])
-		if err != nil && status.Conn == nil {
+		// Recv would wait for the sender of a message that is not whole yet.
+		found, err := s.requests.Probe(s.life, spindle.AnyTag)
+		if err != nil {
 			close(s.received)
 			return
 		}
-		if err != nil && !errors.Is(err, spindle.ErrTruncated) {
-			continue // that connection has ended
+		status, ok := s.collect(r, found)
+		if !ok {
+			continue
 		}
-		c := s.take(r, status)
+		c := s.take(r, status, r.in[:])
 		if c == nil || s.handOff(r, c) {
 			continue
 		}
@@ -85,8 +88,9 @@ func (s *Server) runHere(r *receiver, c *call) bool {
 	return s.monitor.leave(pace, start)
 }
 
-// take deals with one message, and returns a call that has begun, or nil.
-func (s *Server) take(r *receiver, status spindle.Status) (c *call) {
+// take deals with one message, and returns a call that has begun, or nil. in
+// is the buffer that it was received in, or nil if there was no room for one.
+func (s *Server) take(r *receiver, status spindle.Status, in []byte) (c *call) {
 	id, k := idOf(status.Tag), kindOf(status.Tag)
 	if k == kindHello {
 		s.greet(status.Conn, status.Tag)
@@ -118,7 +122,9 @@ func (s *Server) take(r *receiver, status spindle.Status) (c *call) {
 		s.expel(ss, "a message of an unknown kind")
 	case !ss.claim(id):
 		s.expel(ss, "a request in a slot that is not free")
-	case status.N != status.Len || !h.parse(k, r.in[:status.N:status.N]):
+	case in == nil:
+		ss.caller.out.send(id.tag(kindBusy), nil)
+	case status.N != status.Len || !h.parse(k, in[:status.N:status.N]):
 		ss.caller.out.send(id.tag(kindError), encodeError(newError(ErrInvalid, "%w", errMalformed)))
 	default:
 		return s.admit(ss, id, k, &h, &r.spare)
@@ -149,7 +155,7 @@ func (s *Server) run(c *call, out *[maxShort]byte, start time.Duration) {
 	c.handler.pace.took(now() - start)
 	switch {
 	case err != nil:
-		k, reply = kindError, encodeError(err) // which runs the user's code too
+		k, reply = kindError, encodeHandlerError(err) // which runs the user's code too
 	case len(reply) > s.config.MaxMessage:
 		k, reply = kindError, encodeError(tooLarge("reply", len(reply), "ServerConfig", s.config.MaxMessage))
 	case len(reply) > maxShort:

@@ -14,10 +14,11 @@ type RawHandler func(ctx context.Context, request, dst []byte) ([]byte, error)
 // Option changes how a method is served.
 type Option func(*handler)
 
-// OnPoller promises that the handler is short and does not block. It then always
-// runs on the goroutine that polls for requests, and borrows what it is given: its
-// context and a [Raw] request are valid only until it returns. The server thus
-// allocates nothing for a raw call.
+// OnPoller promises that the handler is short and does not block. It then runs on
+// the goroutine that polls for requests, and borrows what it is given: its context
+// and a [Raw] request are valid only until it returns. The server thus allocates
+// nothing for a raw call. A call that has had to wait, for room or for its bytes,
+// runs on another goroutine, so the handler must still be safe from many.
 func OnPoller() Option { return func(h *handler) { h.onPoller = true } }
 
 // handler is a registered method.

@@ -28,6 +28,7 @@ type Server struct {
 	requests *spindle.Space
 	handlers atomic.Pointer[map[string]*handler] // replaced under mu
 	monitor  monitor
+	backlogs backlogs
 
 	life     context.Context // of the receiver
 	stop     context.CancelFunc
@@ -56,6 +57,7 @@ func NewServer(node *spindle.Node, config ServerConfig) (*Server, error) {
 		node: node, config: config, log: node.Logger(), requests: node.Space(requestSpace),
 		received: make(chan struct{}), drained: make(chan struct{}), callers: map[*spindle.Conn]*caller{},
 	}
+	s.backlogs.byConn = map[*spindle.Conn]*backlog{}
 	s.handlers.Store(&map[string]*handler{})
 	return s, nil
 }

@@ -22,8 +22,8 @@ const (
 const (
 	version = 1
 	// maxShort is the longest message that is received without being announced.
-	// It is within the eager limit of shm and tcp, so that receiving one never
-	// waits for its sender.
+	// It is within the eager limit of shm and tcp, so that one usually arrives
+	// whole.
 	maxShort = 16 << 10
 	// maxShortBody is what name, metadata and body of a short request may add up to.
 	maxShortBody = maxShort - 16
@@ -182,8 +182,19 @@ func walkMetadata(data []byte, visit func(key, value []byte)) bool {
 	return true
 }
 
-func encodeError(err error) []byte {
-	code, text := CodeOf(err), err.Error()
+func encodeError(err error) []byte { return encodeErrorAs(CodeOf(err), err) }
+
+// encodeHandlerError is for a call that has started, which no code may deny.
+func encodeHandlerError(err error) []byte {
+	code := CodeOf(err)
+	if code.neverStarted() {
+		code = ErrFailed
+	}
+	return encodeErrorAs(code, err)
+}
+
+func encodeErrorAs(code Code, err error) []byte {
+	text := err.Error()
 	if e, ok := err.(*Error); ok && e.Method == "" { //nolint:errorlint // a wrapper's text is to be kept
 		text = e.Message
 	}
