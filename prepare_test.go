@@ -3,6 +3,7 @@ package spindle_test
 import (
 	"context"
 	"errors"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -34,7 +35,7 @@ func TestPrepareRunsBeforeAnyActorAndKnowsTheAddress(t *testing.T) {
 
 	for _, addr := range []string{"", "127.0.0.1:0"} {
 		_, err = node.Prepare(addr, func(string) error { return refusal })
-		require.ErrorContains(t, err, "before its first Listen, Dial or Declare")
+		require.ErrorContains(t, err, "before the first Listen, Dial or Declare")
 	}
 }
 
@@ -61,4 +62,14 @@ func TestAListenerKnowsItsConnectionsAndTheirEndIsSignalled(t *testing.T) {
 	require.NoError(t, client.Close())
 	<-taken.Done()
 	require.ErrorIs(t, context.Cause(client.Context()), spindle.ErrClosed)
+}
+
+func TestListeningTwiceAtAnAddressSaysWhoHasIt(t *testing.T) {
+	node, other := ctlOpen(t, spindle.Config{}), ctlOpen(t, spindle.Config{})
+	l := ctlListen(t, node)
+	_, err := node.Listen(l.Addr())
+	require.ErrorContains(t, err, "this node listens there already")
+	_, err = other.Listen(l.Addr())
+	require.ErrorIs(t, err, syscall.EADDRINUSE)
+	require.NotContains(t, err.Error(), "this node")
 }

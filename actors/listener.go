@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -71,6 +72,9 @@ func (n *Node) listen(addr string, prepare func(addr string) error) (*Listener, 
 		return fail(errNodeClosed)
 	}
 	sock, err := n.bind(target)
+	if _, ours := n.listening.Load(addr); ours && errors.Is(err, syscall.EADDRINUSE) {
+		err = fmt.Errorf(`%w: this node listens there already; a service shares that listener if its address is ""`, err)
+	}
 	if err != nil {
 		return fail(err)
 	}
@@ -92,8 +96,11 @@ func (n *Node) listen(addr string, prepare func(addr string) error) (*Listener, 
 	l.pending.left = make(chan struct{}, 1)
 	l.warnings = n.log.With().Str("listener", l.addr).Logger().
 		Sample(&zerolog.BurstSampler{Burst: warningBurst, Period: warningPeriod})
-	a := &listenerActor{node: n, listener: l, sock: sock}
+	a := &listenerActor{node: n, listener: l, sock: sock, names: []string{addr, l.addr, l.bound}}
 	a.life, a.endLife = context.WithCancelCause(n.life)
+	for _, name := range a.names {
+		n.listening.Store(name, l)
+	}
 	if !n.spawn(l, a) {
 		sock.Close()
 		return fail(errNodeClosed)
@@ -184,6 +191,7 @@ type listenerActor struct {
 	node     *Node
 	listener *Listener
 	sock     net.Listener
+	names    []string // in Node.listening
 	acceptor sync.WaitGroup
 
 	// life is the context of its handshakes.
@@ -199,6 +207,9 @@ func (a *listenerActor) Receive(ctx actor.Context) {
 	case *actor.Stopping:
 		defer close(l.closed)
 		a.endLife(errListenerClosed)
+		for _, name := range a.names {
+			a.node.listening.CompareAndDelete(name, l)
+		}
 		if err := a.sock.Close(); err != nil {
 			l.closeErr = fmt.Errorf("spindle: close listener %s: %w", l.addr, err)
 		}

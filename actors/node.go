@@ -49,6 +49,9 @@ type Node struct {
 	registry registry
 	timers   sync.Mutex
 	conns    atomic.Int64 // counted against MaxConns
+	// listening has each listener under the ways to write its address. It only
+	// serves to explain why an address is in use.
+	listening sync.Map
 
 	// life ends when the node begins to close, and with it every handshake.
 	life    context.Context
