@@ -33,12 +33,22 @@ func (h hello) append(dst []byte) []byte {
 	dst = binary.AppendUvarint(dst, wireVersion)
 	dst = append(dst, h.incarnation[:]...)
 	dst = binary.AppendUvarint(dst, uint64(h.token))
-	dst = appendText(dst, h.address)
-	dst = binary.AppendUvarint(dst, uint64(len(h.lost)))
-	for _, t := range h.lost {
+	return appendLost(appendText(dst, h.address), h.lost)
+}
+
+func appendLost(dst []byte, lost []token) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(lost)))
+	for _, t := range lost {
 		dst = binary.AppendUvarint(dst, uint64(t))
 	}
 	return dst
+}
+
+func (c *cursor) lost() (lost []token) {
+	for range c.number(maxLost) {
+		lost = append(lost, token(c.number(math.MaxUint64)))
+	}
+	return lost
 }
 
 func parseHello(data []byte) (hello, error) {
@@ -50,9 +60,7 @@ func parseHello(data []byte) (hello, error) {
 	copy(h.incarnation[:], c.take(uint64(len(h.incarnation))))
 	h.token = token(c.number(math.MaxUint64))
 	h.address = string(c.name())
-	for range c.number(maxLost) {
-		h.lost = append(h.lost, token(c.number(math.MaxUint64)))
-	}
+	h.lost = c.lost()
 	if c.bad || len(c.rest) != 0 {
 		return h, fmt.Errorf("%w: hello", errMalformed)
 	}

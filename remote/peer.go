@@ -170,9 +170,31 @@ func (p *peer) awaitHello(buf []byte) error {
 	p.greet()
 	replaced := p.r.admit(p, h)
 	close(p.open)
-	// No message of an old connection may come after one of the new.
+	return p.succeed(replaced)
+}
+
+// onLost comes before the first message of a route that has passed to p.
+func (p *peer) onLost(record control) error {
+	c := cursor{rest: []byte(record.text)}
+	lost := c.lost()
+	if c.bad || len(c.rest) != 0 {
+		return fmt.Errorf("%w: lost connections", errMalformed)
+	}
+	var replaced []*peer
+	p.r.mu.Lock()
+	if p.admitted {
+		replaced = p.r.replace(p, lost)
+	}
+	p.r.mu.Unlock()
+	return p.succeed(replaced)
+}
+
+// succeed keeps a message of an old connection from coming after one of the new.
+// It waits even if p ends, since p's own successor waits for p alone. A peer that
+// has been dismissed replaces no other, so the waits form no circle.
+func (p *peer) succeed(replaced []*peer) error {
 	for _, old := range replaced {
-		if err := await(p.life, old.quiet); err != nil {
+		if err := await(p.r.life, old.quiet); err != nil {
 			return err
 		}
 	}

@@ -107,6 +107,7 @@ func TestAMalformedMessageEndsOnlyThatPeerAndLeavesItsConnectionOpen(t *testing.
 		"unknown kind":   {{tagRecords, control{kind: 77}.append(nil)}},
 		"cut record":     {{tagRecords, recordOf(t, "echo", text("hello"), nil)[:20]}},
 		"unknown reason": {{tagRecords, control{kind: kindTerminated, code: 9}.append(nil)}},
+		"no tokens":      {{tagRecords, control{kind: kindLost}.append(nil)}},
 		"serial twice":   {{tagRecords, watch}, {tagRecords, watch}},
 		"unannounced":    {{tagRecords, make([]byte, frameSize+1)}},
 		"other length":   {{tagLarge, binary.AppendUvarint(nil, 2*frameSize)}, {tagRecords, watch}},
@@ -193,7 +194,7 @@ func FuzzHello(f *testing.F) {
 func FuzzRecords(f *testing.F) {
 	f.Add(recordOf(f, "echo", text("hello"), actor.NewPID("", "x")))
 	f.Add(recordOf(f, "nobody", &actor.Watch{}, nil))
-	for kind := kindWatch; kind <= kindSpawned; kind++ {
+	for kind := kindWatch; kind <= kindLost; kind++ {
 		f.Add(control{kind: kind, serial: 1, id: "echo", text: "kind"}.append(nil))
 	}
 	node, err := spindle.Open(spindle.Config{IgnoreEnv: true, LogLevel: "off"})

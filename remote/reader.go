@@ -256,6 +256,8 @@ func (rd *reader) control(c control) error {
 		return p.onSpawn(c)
 	case kindSpawned:
 		p.onSpawned(c)
+	case kindLost:
+		return p.onLost(c)
 	default:
 		return fmt.Errorf("%w: record of kind %d", errMalformed, c.kind)
 	}

@@ -24,6 +24,7 @@ const (
 	kindStop
 	kindSpawn
 	kindSpawned
+	kindLost // the tokens of lost connections, as in a hello
 )
 
 // control is any record but a message. What a kind does not use is zero.
@@ -32,7 +33,7 @@ type control struct {
 	serial uint64 // pairs a watch or a spawn with what ends it
 	code   uint8  // an actor.TerminatedReason, or a spawnStatus
 	id     string // an actor's id, or the name to spawn
-	text   string // the kind to spawn, or why that failed
+	text   string // the kind to spawn, why that failed, or tokens
 }
 
 func (r control) append(dst []byte) []byte {

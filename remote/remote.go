@@ -35,6 +35,9 @@ type Remote struct {
 	log         zerolog.Logger
 	address     string
 	incarnation incarnation
+	// installed is never set in a remote whose Start is refused. That one must
+	// leave the space alone, for the node may have another.
+	installed atomic.Bool
 
 	serials   atomic.Uint64 // of watches and spawn requests
 	counters  counters
@@ -73,6 +76,9 @@ func Start(node *spindle.Node, addr string) (*Remote, error) {
 
 // StartWith is Start with settings.
 func StartWith(node *spindle.Node, addr string, config Config) (*Remote, error) {
+	if node == nil {
+		return nil, errors.New("remote: start: the node is nil")
+	}
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, fmt.Errorf("remote: start: %w", err)
@@ -98,6 +104,9 @@ func StartWith(node *spindle.Node, addr string, config Config) (*Remote, error) 
 	context.AfterFunc(r.life, func() {
 		unsubscribe()
 		r.windDown()
+		if r.installed.Load() {
+			r.turnAway()
+		}
 	})
 	if r.listener, err = node.Prepare(addr, r.install); err != nil {
 		r.endLife(errShutDown)
@@ -124,6 +133,7 @@ func (r *Remote) install(listening string) error {
 	// to an old request, would find a stranger.
 	atomic.StoreUint64(&registry.SequenceID, 1<<59+mathrand.Uint64N(1<<58))
 	registry.RegisterAddressResolver(func(*actor.PID) (actor.Process, bool) { return (*process)(r), true })
+	r.installed.Store(true)
 	return nil
 }
 
@@ -142,7 +152,7 @@ func anyActor(registry *actor.ProcessRegistryValue) (id string, found bool) {
 // space would do to find the remotes among them, but the engine would then wake
 // its goroutine to poll each time that a reader stops to deliver.
 func (r *Remote) onEvent(e spindle.Event) {
-	if c, ok := e.(spindle.Connected); ok {
+	if c, ok := e.(spindle.Connected); ok && r.installed.Load() {
 		_, _ = r.peerOn(c.Conn) // it fails only when closing
 	}
 }
@@ -156,6 +166,19 @@ func (r *Remote) windDown() {
 	close(r.done)
 }
 
+// turnAway empties the space for as long as the node outlives the remote. What
+// stayed there would use up a shared connection's budget, and keep one that has
+// ended counted against the node's MaxConns.
+func (r *Remote) turnAway() {
+	for ctx := r.node.Context(); ctx.Err() == nil; {
+		// Any other failure is that of one peer's unfinished message.
+		status, err := r.space.Recv(ctx, spindle.AnyTag, nil)
+		if errors.Is(err, spindle.ErrTruncated) && status.Tag == tagHello {
+			_ = r.space.On(status.Conn).TrySend(tagGoodbye, []byte(errShutDown.Error())) // else the caller times out
+		}
+	}
+}
+
 // Address is the address in the PIDs of this node's actors.
 func (r *Remote) Address() string { return r.address }
 
@@ -165,7 +188,11 @@ func (r *Remote) Address() string { return r.address }
 // need not call Attach, but may. The remote never closes conn.
 //
 // If no remote answers, Attach fails when ctx ends or after Config.DialTimeout.
+// It panics if conn is of another node.
 func (r *Remote) Attach(ctx context.Context, conn *spindle.Conn) (address string, err error) {
+	if conn == nil {
+		return "", errors.New("remote: attach: the connection is nil")
+	}
 	ctx, cancel := context.WithTimeout(ctx, r.config.DialTimeout)
 	defer cancel()
 	p, err := r.peerOn(conn)
@@ -187,6 +214,8 @@ func (r *Remote) Attach(ctx context.Context, conn *spindle.Conn) (address string
 // If ctx ends first, the rest becomes dead letters and ctx's error is returned.
 // Closing the node ends the remote too, without waiting for the queues.
 func (r *Remote) Shutdown(ctx context.Context) error {
+	lost := &r.losses[unreachable].count
+	before := lost.Load()
 	r.mu.Lock()
 	r.closing = true
 	r.mu.Unlock()
@@ -198,6 +227,10 @@ func (r *Remote) Shutdown(ctx context.Context) error {
 	r.endLife(errShutDown)
 	select {
 	case <-r.done:
+		// Only now is the queue of a node that has just been lost sure to be counted.
+		if n := lost.Load() - before; n != 0 {
+			err = errors.Join(err, fmt.Errorf("%d queued messages became dead letters: %w", n, spindle.ErrPeerLost))
+		}
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
@@ -216,7 +249,6 @@ func (r *Remote) Close() error {
 
 // flush waits for the dials first, since each hands its queue to a peer.
 func (r *Remote) flush(ctx context.Context) error {
-	before := r.losses[unreachable].count.Load()
 	r.mu.RLock()
 	routes := slices.Collect(maps.Values(r.routes))
 	r.mu.RUnlock()
@@ -228,14 +260,11 @@ func (r *Remote) flush(ctx context.Context) error {
 	r.mu.RLock()
 	peers := slices.Collect(maps.Values(r.peers))
 	r.mu.RUnlock()
-	errs := make([]error, len(peers)+1)
+	errs := make([]error, len(peers))
 	var flushing sync.WaitGroup
 	for i, p := range peers {
 		flushing.Go(func() { errs[i] = p.flush(ctx) })
 	}
 	flushing.Wait()
-	if n := r.losses[unreachable].count.Load() - before; n != 0 {
-		errs[len(peers)] = fmt.Errorf("%d queued messages became dead letters: %w", n, spindle.ErrPeerLost)
-	}
 	return errors.Join(errs...)
 }

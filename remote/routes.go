@@ -73,15 +73,8 @@ func (r *Remote) ifRouted(address string, f func(*outbox)) {
 func (r *Remote) admit(p *peer, h hello) (replaced []*peer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if n := r.nodes[h.incarnation]; n != nil {
-		for _, old := range slices.Clone(n.peers) {
-			if slices.Contains(h.lost, old.theirs.token) {
-				r.dismiss(old, errReplaced)
-				replaced = append(replaced, old)
-			}
-		}
-	}
 	p.theirs, p.admitted = h, true
+	replaced = r.replace(p, h.lost)
 	r.weighClaim(p)
 	n := r.nodes[h.incarnation]
 	if n == nil {
@@ -92,6 +85,19 @@ func (r *Remote) admit(p *peer, h hello) (replaced []*peer) {
 		}
 	}
 	n.peers = append(n.peers, p)
+	return replaced
+}
+
+// replace dismisses the other connections with p's node that it has lost.
+func (r *Remote) replace(p *peer, lost []token) (replaced []*peer) {
+	if n := r.nodes[p.theirs.incarnation]; n != nil {
+		for _, old := range slices.Clone(n.peers) {
+			if old != p && slices.Contains(lost, old.theirs.token) {
+				r.dismiss(old, errReplaced)
+				replaced = append(replaced, old)
+			}
+		}
+	}
 	return replaced
 }
 
@@ -166,6 +172,12 @@ func (r *Remote) dismiss(p *peer, why error) {
 	r.lost = append(r.lost[max(0, len(r.lost)-maxLost+1):], p.token)
 	n := r.nodes[p.theirs.incarnation]
 	n.peers = slices.DeleteFunc(n.peers, func(q *peer) bool { return q == p })
+	// The other node may still be reading p. A remote that is ending sends no more
+	// messages, and wants those on p read to the last.
+	if len(p.names) != 0 && len(n.peers) != 0 && !r.closing && r.life.Err() == nil {
+		// A failure ends that connection too.
+		_ = n.peers[0].out.putControl(control{kind: kindLost, text: string(appendLost(nil, r.lost))}, letter{})
+	}
 	for _, name := range p.names {
 		if delete(r.routes, name); len(n.peers) != 0 {
 			r.bind(name, n.peers[0])
