@@ -76,7 +76,8 @@ type Options struct {
 	LastValue bool
 
 	// AwaitPublisher makes the first attempt to subscribe like those after a
-	// break: it is repeated until a publisher is there or the context ends.
+	// break: it is repeated until a publisher is there or the context ends. A
+	// malformed address still fails at once.
 	AwaitPublisher bool
 
 	// Timeout is how long the publisher may take to answer a request. By default

@@ -1,8 +1,32 @@
 package pubsub
 
-import "errors"
+import (
+	"errors"
+	"io"
+)
 
-var errNoNode = errors.New("the node is nil")
+var (
+	errNoNode  = errors.New("the node is nil")
+	errSilent  = errors.New("connected, but the peer has not answered: has it called pubsub.Listen?")
+	errPattern = error(reworded{"bad pattern", ErrTopic})
+	errHungUp  = reworded{"the publisher's node closed the connection without ending the subscription", io.EOF}
+)
+
+func inWords(cause error) error {
+	if errors.Is(cause, io.EOF) {
+		return errHungUp
+	}
+	return cause
+}
+
+// reworded is another error to errors.Is, in words that suit the occasion.
+type reworded struct {
+	text string
+	is   error
+}
+
+func (e reworded) Error() string { return e.text }
+func (e reworded) Unwrap() error { return e.is }
 
 // Calls return these wrapped: test with errors.Is. A publisher or subscriber that
 // has been closed, or whose node has, returns [spindle.ErrClosed].

@@ -182,6 +182,7 @@ func (f *feed) stop(why reason) {
 		return
 	}
 	p := f.p
+	p.warnOfLoss()
 	f.reason, f.filter = why, filter{}
 	f.gap += uint64(f.queue.clear())
 	p.feeds = slices.DeleteFunc(p.feeds, func(other *feed) bool { return other == f })

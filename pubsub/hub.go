@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rs/zerolog"
+
 	"github.com/spindle-go/spindle"
 )
 
@@ -51,6 +53,10 @@ func hubOf(node *spindle.Node) *hub {
 		})
 	}
 	return h
+}
+
+func loggerOf(node *spindle.Node) zerolog.Logger {
+	return node.Logger().With().Str("package", "pubsub").Logger()
 }
 
 // add gives p its listener and makes it known. The first publisher takes the

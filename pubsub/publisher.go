@@ -28,6 +28,7 @@ type Publisher struct {
 
 	mu      sync.Mutex
 	closed  bool
+	warned  bool // warnOfLoss has counted
 	feeds   []*feed
 	running int    // feeds whose goroutine has not ended
 	cut     int    // feeds that did not get their end across
@@ -78,11 +79,42 @@ func Listen(node *spindle.Node, addr string, config Config) (*Publisher, error) 
 		p.abort()
 		return nil, fmt.Errorf("pubsub: listen: %w", err)
 	}
-	go p.run()
+	go p.run(node.Subscribe(p.onEvent))
 	return p, nil
 }
 
-func (p *Publisher) run() {
+// onEvent gets the warning out before Node.Close returns and the program exits:
+// that waits for the events of its connections, and for no goroutine of ours.
+func (p *Publisher) onEvent(spindle.Event) {
+	if p.hub.node.Context().Err() != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.warnOfLoss()
+	}
+}
+
+// warnOfLoss logs, once, what is queued when the node closes. The caller holds mu.
+func (p *Publisher) warnOfLoss() {
+	if p.warned || p.hub.node.Context().Err() == nil {
+		return
+	}
+	p.warned = true
+	messages, subscribers := 0, 0
+	for _, f := range p.feeds {
+		if f.queue.messages != 0 {
+			messages += f.queue.messages
+			subscribers++
+		}
+	}
+	if messages != 0 {
+		log := loggerOf(p.hub.node)
+		log.Warn().Str("addr", p.Addr()).Int("messages", messages).Int("subscribers", subscribers).
+			Msg("queued messages are lost, since the node has closed: call Publisher.Close before Node.Close")
+	}
+}
+
+func (p *Publisher) run(unsubscribe func()) {
+	defer unsubscribe()
 	for {
 		select {
 		case <-p.held:
@@ -107,7 +139,8 @@ func (p *Publisher) Addr() string {
 //
 // Only under the policy [Wait] does it wait: until all those subscribers have room
 // at once. If it returns an error, ctx's included, it has done nothing: nobody
-// gets the message, and the last value is unchanged.
+// gets the message, and the last value is unchanged. A wait that ctx ends names
+// the subscriber that had no room.
 func (p *Publisher) Publish(ctx context.Context, topic string, data []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -168,11 +201,17 @@ func (p *Publisher) admit(ctx context.Context, name string) (*topic, error) {
 				}
 			}
 		}
-		if p.config.Policy != Wait || !slices.ContainsFunc(t.route, (*feed).full) {
+		if p.config.Policy != Wait {
 			return t, nil
 		}
+		i := slices.IndexFunc(t.route, (*feed).full)
+		if i < 0 {
+			return t, nil
+		}
+		slow := t.route[i].lane
 		if err := p.waiters.wait(ctx, &p.mu); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("pubsub: publish: %w: the queue of subscriber %q at %q is full: it has to call Recv or Close, or else choose another Config.Policy",
+				err, slow.PeerName(), slow.RemoteAddr())
 		}
 	}
 	return nil, errPublisherClosed
@@ -228,7 +267,7 @@ func (p *Publisher) Close() error {
 // with [spindle.ErrClosed]. Connections stay open.
 //
 // When ctx ends first, what is left is dropped and the error wraps ctx's. Closing
-// the node drops it too, so close the publisher before.
+// the node drops it too, with a warning in the log, so close the publisher before.
 func (p *Publisher) Shutdown(ctx context.Context) error {
 	p.beginClose()
 	var err error
@@ -242,7 +281,11 @@ func (p *Publisher) Shutdown(ctx context.Context) error {
 	p.abort()
 	<-p.done
 	if p.cut != 0 {
-		err = errors.Join(err, fmt.Errorf("pubsub: close: %d subscribers may lack messages: %w", p.cut, cmp.Or(ctx.Err(), spindle.ErrClosed)))
+		who := "1 subscriber"
+		if p.cut > 1 {
+			who = fmt.Sprintf("%d subscribers", p.cut)
+		}
+		err = errors.Join(err, fmt.Errorf("pubsub: close: %s may lack messages: %w", who, cmp.Or(ctx.Err(), spindle.ErrClosed)))
 	}
 	return err
 }
@@ -251,6 +294,7 @@ func (p *Publisher) beginClose() {
 	p.hub.remove(p)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.warnOfLoss()
 	if p.closed {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -45,7 +46,7 @@ func (s *Subscriber) establish(ctx context.Context, patient bool) (*session, err
 		Multiplier:          2,
 		MaxInterval:         s.options.MaxBackoff,
 	}
-	log := s.node.Logger()
+	log := loggerOf(s.node)
 	// After a break even the first attempt waits, or all subscribers would come at once.
 	var failure error
 	began := time.Now()
@@ -65,13 +66,15 @@ func (s *Subscriber) establish(ctx context.Context, patient bool) (*session, err
 		switch {
 		case err == nil:
 			return next, nil
+		case errors.Is(err, errSilent) && failure != nil:
+			return nil, fmt.Errorf("%w (before that: %w)", err, failure)
 		case ctx.Err() != nil && failure != nil:
 			return nil, fmt.Errorf("%w, after: %w", ctx.Err(), failure)
 		case ctx.Err() != nil || s.hopeless(err) || !patient && !starting:
 			return nil, err
 		}
 		failure = err
-		log.Debug().Err(err).Str("addr", s.addr).Msg("pubsub: cannot subscribe yet")
+		log.Debug().Err(err).Str("addr", s.addr).Msg("cannot subscribe yet")
 	}
 }
 
@@ -81,7 +84,14 @@ func (s *Subscriber) hopeless(err error) bool {
 		return false
 	}
 	return errors.Is(err, ErrSlow) || errors.Is(err, ErrProtocol) || errors.Is(err, spindle.ErrUnauthorized) ||
-		s.conn != nil && s.conn.Err() != nil
+		s.conn != nil && s.conn.Err() != nil || s.conn == nil && undialable(s.addr, err)
+}
+
+// undialable reports whether Node.Dial has refused the address itself. Only the
+// beginning of its text tells, which no peer has a say in.
+func undialable(addr string, err error) bool {
+	return strings.HasPrefix(err.Error(), "spindle: dial: bad address") ||
+		strings.HasPrefix(err.Error(), "spindle: dial "+addr+": no plugin has addresses")
 }
 
 // connect returns the connection for an attempt. A borrowed one has to be rid of
@@ -136,6 +146,9 @@ func (s *Subscriber) open(ctx context.Context) (*session, error) {
 	if err != nil {
 		next.cancel()
 		s.failed = next.left
+		if next.window == 0 && errors.Is(err, ctx.Err()) {
+			err = fmt.Errorf("%w: %w", err, errSilent)
+		}
 		return nil, err
 	}
 	return next, nil

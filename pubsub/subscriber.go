@@ -56,7 +56,8 @@ type Subscriber struct {
 
 // Subscribe dials the publisher at addr, and returns once that has the
 // subscription: whatever is published from then on and matches a pattern comes to
-// Recv. ctx has no hold on the subscriber after that.
+// Recv. ctx has no hold on the subscriber after that. The pattern ">" matches every
+// topic; with no pattern nothing comes until [Subscriber.Add].
 func Subscribe(ctx context.Context, node *spindle.Node, addr string, options Options, patterns ...string) (*Subscriber, error) {
 	s, err := start(ctx, &Subscriber{node: node, addr: addr}, options, patterns)
 	if err != nil {
@@ -152,7 +153,7 @@ func (s *Subscriber) Recv(ctx context.Context) (Message, error) {
 func (s *Subscriber) interrupt(cause error) (Message, error) {
 	r := s.reading
 	m := Message{Dropped: r.decoder.dropped}
-	if s.hopeless(cause) {
+	if cause = inWords(cause); s.hopeless(cause) {
 		s.end(fmt.Errorf("pubsub: receive: %w", cause))
 	}
 	r.cancel()
@@ -228,7 +229,7 @@ func (s *Subscriber) change(ctx context.Context, edit func([]string) []string) e
 	case errors.Is(err, ErrNoPublisher) || s.hopeless(err):
 		return fmt.Errorf("pubsub: change patterns: %w", err)
 	}
-	return fmt.Errorf("pubsub: change patterns: %w: %w", ErrBreak, err)
+	return fmt.Errorf("pubsub: change patterns: %w: %w", ErrBreak, inWords(err))
 }
 
 // Close ends the subscription and discards unread messages. Calls that wait, and

@@ -14,30 +14,30 @@ const (
 	maxWildcards = 256
 )
 
-// checkPattern reports whether a well-formed pattern has a wildcard.
-func checkPattern(pattern string) (wild bool, err error) {
+// checkWords reports whether a well-formed pattern has a wildcard. Its errors wrap bad.
+func checkWords(pattern string, bad error) (wild bool, err error) {
 	if len(pattern) > maxTopicBytes {
-		return false, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTopic, len(pattern), maxTopicBytes)
+		return false, fmt.Errorf("%w: %d bytes, and the limit is %d", bad, len(pattern), maxTopicBytes)
 	}
 	if !utf8.ValidString(pattern) || strings.ContainsFunc(pattern, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
-		return false, fmt.Errorf("%w %q: it must be UTF-8 without spaces or control characters", ErrTopic, pattern)
+		return false, fmt.Errorf("%w %q: it must be UTF-8 without spaces or control characters", bad, pattern)
 	}
 	for rest, more := pattern, true; more; {
 		var word string
 		switch word, rest, more = strings.Cut(rest, "."); {
 		case word == "":
-			return false, fmt.Errorf("%w %q: a word is empty", ErrTopic, pattern)
+			return false, fmt.Errorf("%w %q: a word is empty", bad, pattern)
 		case word == "*", word == ">" && !more:
 			wild = true
 		case strings.ContainsAny(word, "*>"):
-			return false, fmt.Errorf("%w %q: * must be a whole word, and > the whole last word", ErrTopic, pattern)
+			return false, fmt.Errorf("%w %q: * must be a whole word, and > the whole last word", bad, pattern)
 		}
 	}
 	return wild, nil
 }
 
 func checkTopic(topic string) error {
-	wild, err := checkPattern(topic)
+	wild, err := checkWords(topic, ErrTopic)
 	if wild {
 		return fmt.Errorf("%w %q: wildcards are for subscribers", ErrTopic, topic)
 	}
@@ -69,7 +69,7 @@ type filter struct {
 func newFilter(patterns []string) (filter, error) {
 	f := filter{patterns: map[string]bool{}}
 	for _, pattern := range patterns {
-		wild, err := checkPattern(pattern)
+		wild, err := checkWords(pattern, errPattern)
 		if err != nil {
 			return filter{}, err
 		}
@@ -77,7 +77,7 @@ func newFilter(patterns []string) (filter, error) {
 			f.wildcards = append(f.wildcards, pattern)
 		}
 		if f.patterns[pattern] = true; len(f.patterns) > maxPatterns || len(f.wildcards) > maxWildcards {
-			return filter{}, fmt.Errorf("%w: a subscriber may have %d patterns, %d of them with wildcards", ErrTopic, maxPatterns, maxWildcards)
+			return filter{}, fmt.Errorf("%w: a subscriber may have %d patterns, %d of them with wildcards", errPattern, maxPatterns, maxWildcards)
 		}
 	}
 	return f, nil
