@@ -94,7 +94,7 @@ func laneOf(space *spindle.Space, conn *spindle.Conn) *spindle.Conn {
 }
 
 func dialError(addr string, err error) error {
-	if errors.Is(err, context.DeadlineExceeded) {
+	if err = bare("dial", err); errors.Is(err, context.DeadlineExceeded) {
 		err = timeoutError{err}
 	}
 	return &net.OpError{Op: "dial", Net: network, Addr: address(addr), Err: err}
@@ -135,6 +135,9 @@ func (s *session) openOnce(ctx context.Context) (*Conn, error) {
 	if err != nil && !errors.Is(err, errProtocol) && s.lane.Err() == nil {
 		s.release()
 		go c.abandon()
+		if errors.Is(err, ctx.Err()) {
+			err = fmt.Errorf("%w: %w", err, errUnanswered)
+		}
 		return nil, err
 	}
 	if err := c.settle(m, err); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"syscall"
 
 	"github.com/spindle-go/spindle"
@@ -28,8 +29,23 @@ var (
 	errSilent      = fmt.Errorf("%w: the peer's node does not answer: it has to call stream.Listen", ErrNoListener)
 	errNoRoom      = fmt.Errorf("%w: the connection has its limit of %d", ErrLimit, maxStreams)
 	errNoStream    = &net.OpError{Op: "use", Net: network, Err: fmt.Errorf("the Conn is not from Dial, DialOn or Accept: %w", syscall.EINVAL)}
-	errNodeClosed  = fmt.Errorf("%w: the node is %w", net.ErrClosed, spindle.ErrClosed)
+	errNodeClosed  = error(nodeClosedError{})
+	errUnanswered  = errors.New("connected, but the peer has not answered: has it called stream.Listen?")
 )
+
+type nodeClosedError struct{}
+
+func (nodeClosedError) Error() string   { return "the node is closed" }
+func (nodeClosedError) Unwrap() []error { return []error{net.ErrClosed, spindle.ErrClosed} }
+
+// bare takes the operation and the address off an error of Node.Dial or
+// Node.Listen, since a [net.OpError] names both.
+func bare(op string, err error) error {
+	if cause := errors.Unwrap(err); cause != nil && strings.HasPrefix(err.Error(), "spindle: "+op) {
+		return cause
+	}
+	return err
+}
 
 // timeoutError is for [net.OpError.Timeout], which does not unwrap.
 type timeoutError struct{ error }

@@ -37,7 +37,7 @@ func Listen(node *spindle.Node, addr string) (net.Listener, error) {
 		err = l.bind()
 	}
 	if err != nil {
-		return nil, l.opError("listen", err)
+		return nil, l.opError("listen", bare("listen", err))
 	}
 	h.start()
 	return l, nil

@@ -111,6 +111,6 @@ func (s *session) closeIfUnused() {
 	wasOpen := s.lane.Err() == nil
 	if err := s.lane.Close(); err != nil && wasOpen {
 		log := h.node.Logger()
-		log.Warn().Err(err).Str("addr", s.route.addr).Msg("the last bytes of closed streams may not have arrived")
+		log.Warn().Str("package", "stream").Err(err).Str("addr", s.route.addr).Msg("the last bytes of closed streams may not have arrived")
 	}
 }
