@@ -88,7 +88,7 @@ func (s *Server) joinBacklog(r *receiver, found spindle.Status) bool {
 	}
 	b.arrivals, b.bytes = append(b.arrivals, a), b.bytes+len(a.data)
 	if len(b.arrivals) > maxBacklog {
-		s.log.Warn().Str("peer", found.Conn.PeerName()).Msg("rpc: a client keeps sending behind a message that it does not finish; its connection is aborted")
+		s.log.Warn().Str("peer", found.Conn.PeerName()).Msg("a client keeps sending behind a message that it does not finish; its connection is aborted")
 		go found.Conn.Abort()
 	}
 	return true

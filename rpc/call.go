@@ -19,6 +19,10 @@ const (
 // The error is an [*Error], unless an interceptor gives another. A call that ends
 // with ctx may have run.
 func Call[Req, Resp any](ctx context.Context, c *Client, m Method[Req, Resp], request Req) (Resp, error) {
+	if c == nil {
+		var none Resp
+		return none, noClient(m.name)
+	}
 	if len(c.config.Interceptors) == 0 {
 		return callTyped(ctx, c, m, request)
 	}
@@ -31,6 +35,9 @@ func Call[Req, Resp any](ctx context.Context, c *Client, m Method[Req, Resp], re
 // Those above 16 KiB are not copied. So once such a transfer has begun, CallRaw
 // sees it through whatever ctx says, as [spindle.Conn.Send] does.
 func CallRaw(ctx context.Context, c *Client, method string, request, dst []byte) ([]byte, error) {
+	if c == nil {
+		return nil, noClient(method)
+	}
 	if len(c.config.Interceptors) == 0 {
 		return callRaw(ctx, c, method, request, dst)
 	}

@@ -440,7 +440,7 @@ func TestMistakesInSettingUpAreNamed(t *testing.T) {
 		"Interceptors[0] is nil":        second(NewServer(node, ServerConfig{Interceptors: []Interceptor{nil}})),
 		"ClientConfig.MaxCalls is 4097": second(NewClient(node, ClientConfig{MaxCalls: 4097}, r.place())),
 		"needs an address":              second(NewClient(node, ClientConfig{})),
-		`"nowhere" is neither`:          second(NewClient(node, ClientConfig{}, "nowhere")),
+		`bad address "nowhere"`:         second(NewClient(node, ClientConfig{}, "nowhere")),
 		"needs a connection":            second(NewClientOn(node, nil, ClientConfig{})),
 		"has a server already":          second(r.server(node, ServerConfig{}).Listen("")),
 		"1 to 255 bytes, not 256":       second(CallRaw(r.ctx, c, strings.Repeat("x", 256), nil, nil)),

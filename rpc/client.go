@@ -4,26 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/spindle-go/spindle"
 )
+
+// longWait is how long a call waits for a server before the reason is logged.
+const longWait = time.Second
 
 // Client makes calls to one or more servers that offer the same methods. Its
 // methods are safe from many goroutines.
 type Client struct {
 	node   *spindle.Node
 	config ClientConfig
+	log    zerolog.Logger
 	life   context.Context
 	stop   context.CancelFunc
 	tasks  sync.WaitGroup
 
 	view atomic.Pointer[view] // replaced under mu
 	next atomic.Uint32
+	// warned says that a long wait has been logged since the last link was made.
+	warned atomic.Bool
 
 	mu        sync.Mutex
 	endpoints []*endpoint
@@ -40,13 +47,16 @@ type view struct {
 // NewClient returns a client that keeps a connection to each address, and gives
 // its calls to them in turn. It does not wait: calls do, until a server is there.
 func NewClient(node *spindle.Node, config ClientConfig, addrs ...string) (*Client, error) {
+	if node == nil {
+		return nil, errNoNode
+	}
 	if len(addrs) == 0 {
 		return nil, errors.New("rpc: a client needs an address")
 	}
 	endpoints := make([]*endpoint, len(addrs))
 	for i, addr := range addrs {
-		if _, _, err := net.SplitHostPort(addr); err != nil && !strings.HasPrefix(addr, "unix:") && !strings.Contains(addr, "://") {
-			return nil, fmt.Errorf("rpc: address %q is neither host:port, unix:/path nor unix:@name", addr)
+		if err := checkAddress(node, addr); err != nil {
+			return nil, err
 		}
 		endpoints[i] = &endpoint{addr: addr}
 	}
@@ -56,6 +66,9 @@ func NewClient(node *spindle.Node, config ClientConfig, addrs ...string) (*Clien
 // NewClientOn returns a client of the server at the other end of conn, which must
 // be one of node's. It never closes conn, and has no server once that has ended.
 func NewClientOn(node *spindle.Node, conn *spindle.Conn, config ClientConfig) (*Client, error) {
+	if node == nil {
+		return nil, errNoNode
+	}
 	if conn == nil {
 		return nil, errors.New("rpc: a client needs a connection")
 	}
@@ -67,7 +80,7 @@ func newClient(node *spindle.Node, config ClientConfig, endpoints []*endpoint) (
 	if err := config.resolve(); err != nil {
 		return nil, err
 	}
-	c := &Client{node: node, config: config, endpoints: endpoints}
+	c := &Client{node: node, config: config, log: loggerOf(node), endpoints: endpoints}
 	c.life, c.stop = context.WithCancel(node.Context())
 	c.view.Store(&view{replaced: make(chan struct{})})
 	for _, e := range endpoints {
@@ -78,6 +91,9 @@ func newClient(node *spindle.Node, config ClientConfig, endpoints []*endpoint) (
 
 // Ready waits until a server takes calls, and fails as a call would.
 func (c *Client) Ready(ctx context.Context) error {
+	if c == nil {
+		return noClient("")
+	}
 	if _, err := c.pick(ctx); err != nil {
 		return err
 	}
@@ -88,8 +104,10 @@ func (c *Client) Ready(ctx context.Context) error {
 // are cancelled and fail with [ErrOutcomeUnknown], all others with [ErrClosed].
 // It returns nil. A client also ends when its node closes.
 func (c *Client) Close() error {
-	c.stop()
-	c.tasks.Wait()
+	if c != nil {
+		c.stop()
+		c.tasks.Wait()
+	}
 	return nil
 }
 
@@ -98,6 +116,9 @@ func (c *Client) report(e *endpoint, l *link, trouble error, hopeless bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e.link, e.trouble, e.hopeless = l, trouble, hopeless
+	if l != nil {
+		c.warned.Store(false)
+	}
 	v := &view{hopeless: true, replaced: make(chan struct{})}
 	for _, e := range c.endpoints {
 		v.hopeless = v.hopeless && e.hopeless
@@ -115,6 +136,7 @@ func (c *Client) report(e *endpoint, l *link, trouble error, hopeless bool) {
 
 // pick returns the next link that takes calls, and waits if there is none.
 func (c *Client) pick(ctx context.Context) (*link, *Error) {
+	var late <-chan time.Time
 	for {
 		if c.life.Err() != nil {
 			return nil, newError(ErrClosed, "the client or its node has been closed")
@@ -132,7 +154,12 @@ func (c *Client) pick(ctx context.Context) (*link, *Error) {
 		case v.hopeless:
 			return nil, newError(ErrUnavailable, "%w", v.trouble)
 		}
+		if late == nil {
+			late = time.After(longWait)
+		}
 		select {
+		case <-late:
+			c.warnOfWait(v.trouble)
 		case <-v.replaced:
 		case <-c.life.Done():
 		case <-ctx.Done():
@@ -142,4 +169,19 @@ func (c *Client) pick(ctx context.Context) (*link, *Error) {
 			return nil, gaveUp(ctx, "while waiting for a server: "+v.trouble.Error())
 		}
 	}
+}
+
+func (c *Client) warnOfWait(trouble error) {
+	if c.warned.Swap(true) {
+		return
+	}
+	why := "no dial has finished yet"
+	if trouble != nil {
+		why = trouble.Error()
+	}
+	c.log.Warn().Str("why", why).Msg("a call is waiting for a server, and will until its context ends")
+}
+
+func loggerOf(node *spindle.Node) zerolog.Logger {
+	return node.Logger().With().Str("package", "rpc").Logger()
 }

@@ -118,7 +118,7 @@ func TestAPeerWithoutAServerIsUnavailableUntilItStartsOne(t *testing.T) {
 		for _, c := range clients {
 			err := next(t, start(context.Background(), c, "echo", nil))
 			assert.ErrorIs(t, err, ErrUnavailable)
-			assert.ErrorContains(t, err, "does it run an rpc server?")
+			assert.ErrorContains(t, err, "has it called rpc.NewServer and Server.Listen?")
 		}
 		r.listen(r.server(b, ServerConfig{}), "")
 		for _, c := range clients {

@@ -3,6 +3,8 @@ package rpc
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"reflect"
 
 	"google.golang.org/protobuf/proto"
 )
@@ -49,8 +51,20 @@ func (ProtoCodec[T]) Append(dst []byte, v T) ([]byte, error) {
 }
 
 // Decode parses a new message.
-func (ProtoCodec[T]) Decode(data []byte) (T, error) {
+func (c ProtoCodec[T]) Decode(data []byte) (T, error) {
 	var none T
+	if err := c.flaw(); err != nil {
+		return none, err
+	}
 	v := none.ProtoReflect().New().Interface().(T)
 	return v, proto.Unmarshal(data, v)
+}
+
+// flaw refuses an interface type, which does not say what message to make.
+func (ProtoCodec[T]) flaw() error {
+	var none T
+	if any(none) == nil {
+		return fmt.Errorf("%v is an interface: name a pointer to a generated message type", reflect.TypeFor[T]())
+	}
+	return nil
 }

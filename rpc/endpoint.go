@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -21,7 +22,7 @@ const (
 
 var (
 	errDraining = errors.New("the server is draining")
-	errSilent   = errors.New("no answer yet")
+	errSilent   = errors.New("connected, but the peer has not answered: has it called rpc.NewServer and Server.Listen?")
 )
 
 // endpoint is where a client finds a server: at an address, or over a connection
@@ -31,10 +32,27 @@ type endpoint struct {
 	shared *spindle.Conn
 	silent time.Duration // for which hellos have gone unanswered; maintain's own
 
-	// Guarded by Client.mu.
+	// Only maintain writes these, under Client.mu.
 	link     *link
 	trouble  error
 	hopeless bool
+}
+
+// checkAddress has the node judge the form of addr, which a dial does before it
+// looks at its context.
+func checkAddress(node *spindle.Node, addr string) error {
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	if _, err := node.Dial(ended, addr); !errors.Is(err, context.Canceled) {
+		return fmt.Errorf("rpc: %w", err)
+	}
+	return nil
+}
+
+// unknownScheme reports whether a dial failed for want of a plugin for NAME://.
+// Only the beginning of its text tells, which no peer has a say in.
+func unknownScheme(addr string, err error) bool {
+	return strings.HasPrefix(err.Error(), "spindle: dial "+addr+": no plugin has addresses")
 }
 
 // maintain keeps a link to e for as long as the client lives.
@@ -68,9 +86,12 @@ func (c *Client) connect(e *endpoint) *link {
 	if conn == nil {
 		var err error
 		if conn, err = c.node.Dial(c.life, e.addr); err != nil {
-			c.report(e, nil, err, errors.Is(err, spindle.ErrUnauthorized))
+			c.report(e, nil, err, errors.Is(err, spindle.ErrUnauthorized) || unknownScheme(e.addr, err))
 			return nil
 		}
+	}
+	if !e.hopeless {
+		c.report(e, nil, e.named(errSilent), false)
 	}
 	l := newLink(c, conn, e.shared == nil)
 	hello := l.requests.PostSend(l.id.tag(kindHello), nil)
@@ -107,7 +128,7 @@ func (c *Client) awaitWelcome(e *endpoint, l *link) (kind, []byte, error) {
 		if e.silent += wait; e.silent < c.config.HelloTimeout {
 			return k, nil, errSilent
 		}
-		c.report(e, nil, e.named(fmt.Errorf("no answer in %v: does it run an rpc server?", c.config.HelloTimeout)), true)
+		c.report(e, nil, e.named(fmt.Errorf("after %v: %w", c.config.HelloTimeout, errSilent)), true)
 		k, data, err = l.notice(c.life)
 	}
 	e.silent = 0

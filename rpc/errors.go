@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 )
 
+var errNoNode = errors.New("rpc: the node is nil")
+
 // Code is a kind of error that keeps its identity between processes. A handler
 // returns one, wrapped or not, and the caller tests for it with errors.Is.
 // Programs declare their own, of up to 255 bytes:
@@ -43,7 +45,8 @@ const (
 	// ErrPanic means that the handler panicked. The server logs the stack.
 	ErrPanic Code = "panic"
 	// ErrUnavailable means that waiting for a server is of no use: each one
-	// refuses this client, speaks another version or does not run rpc.
+	// refuses this client, speaks another version or does not run rpc, or no
+	// plugin can dial its address.
 	ErrUnavailable Code = "unavailable"
 	// ErrOutcomeUnknown means that the call was sent and no answer will come.
 	// It may or may not have run, and is never retried.
@@ -82,7 +85,7 @@ func newError(code Code, format string, args ...any) *Error {
 
 // Error names the method and gives the message.
 func (e *Error) Error() string {
-	text := e.Message
+	text := strings.ReplaceAll(e.Message, "\u00a0", " ") // protobuf's errors have no-break spaces
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		text = strconv.Quote(text)
 	}
@@ -123,6 +126,12 @@ func CodeOf(err error) Code {
 		return ErrCanceled
 	}
 	return ErrFailed
+}
+
+func noClient(method string) *Error {
+	err := newError(ErrInvalid, "the client is nil")
+	err.Method = method
+	return err
 }
 
 // gaveUp is the error of a call whose context has ended.

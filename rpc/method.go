@@ -1,6 +1,10 @@
 package rpc
 
-import "google.golang.org/protobuf/proto"
+import (
+	"cmp"
+
+	"google.golang.org/protobuf/proto"
+)
 
 // Method is a name with the codecs of its request and response. Client and server
 // share the value, so the compiler checks that they agree.
@@ -8,11 +12,19 @@ type Method[Req, Resp any] struct {
 	name     string
 	request  Codec[Req]
 	response Codec[Resp]
+	flaw     error // of a codec
 }
 
 // NewMethod returns a method with any codecs. A name has 1 to 255 bytes.
 func NewMethod[Req, Resp any](name string, request Codec[Req], response Codec[Resp]) Method[Req, Resp] {
-	return Method[Req, Resp]{name, request, response}
+	return Method[Req, Resp]{name, request, response, cmp.Or(flawOf(request), flawOf(response))}
+}
+
+func flawOf[T any](codec Codec[T]) error {
+	if c, ok := codec.(interface{ flaw() error }); ok {
+		return c.flaw()
+	}
+	return nil
 }
 
 // Raw returns a method that takes and gives bytes.
@@ -34,6 +46,9 @@ func (m Method[Req, Resp]) Name() string { return m.name }
 func (m Method[Req, Resp]) check() *Error {
 	if m.request == nil || m.response == nil {
 		return newError(ErrInvalid, "method %q lacks a codec", m.name)
+	}
+	if m.flaw != nil {
+		return newError(ErrInvalid, "method %q: %w", m.name, m.flaw)
 	}
 	return nil
 }

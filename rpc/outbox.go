@@ -56,7 +56,7 @@ func (o *outbox) post(tag spindle.Tag, data []byte) {
 	o.bytes.Add(charge)
 	o.unsent = append(o.unsent, unsent{o.conn.PostSend(tag, data), charge})
 	if len(o.unsent) > maxUnsent {
-		o.log.Warn().Str("peer", o.conn.PeerName()).Msg("rpc: a client keeps calling and reads no answers; its connection is aborted")
+		o.log.Warn().Str("peer", o.conn.PeerName()).Msg("a client keeps calling and reads no answers; its connection is aborted")
 		go o.conn.Abort()
 	}
 	if o.emptied == nil {

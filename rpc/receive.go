@@ -171,7 +171,7 @@ func (s *Server) panicked(c *call, value any) error {
 		text = fmt.Sprint(value)
 	}
 	s.log.Error().Str("method", c.handler.name).Str("peer", c.session.caller.conn.PeerName()).
-		Str("panic", text).Bytes("stack", debug.Stack()).Msg("rpc: a handler panicked")
+		Str("panic", text).Bytes("stack", debug.Stack()).Msg("a handler panicked")
 	return newError(ErrPanic, "%s", text)
 }
 

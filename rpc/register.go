@@ -35,7 +35,10 @@ func Register[Req, Resp any](s *Server, m Method[Req, Resp], f func(context.Cont
 	if err := m.check(); err != nil {
 		return err
 	}
-	h := newHandler(m.name, options)
+	h, err := newHandler(m.name, options)
+	if err != nil {
+		return err
+	}
 	decode := m.request.Decode
 	if _, raw := any(m.request).(BytesCodec); raw && h.onPoller {
 		decode = any(func(data []byte) ([]byte, error) { return data, nil }).(func([]byte) (Req, error))
@@ -62,20 +65,29 @@ func Register[Req, Resp any](s *Server, m Method[Req, Resp], f func(context.Cont
 
 // RegisterRaw is [Register] for a handler that works in the server's buffers.
 func RegisterRaw(s *Server, name string, f RawHandler, options ...Option) error {
-	h := newHandler(name, options)
+	h, err := newHandler(name, options)
+	if err != nil {
+		return err
+	}
 	h.serve = f
 	return s.register(h)
 }
 
-func newHandler(name string, options []Option) *handler {
+func newHandler(name string, options []Option) (*handler, error) {
 	h := &handler{name: name}
 	for _, option := range options {
+		if option == nil {
+			return nil, fmt.Errorf("rpc: register %q: an option is nil", name)
+		}
 		option(h)
 	}
-	return h
+	return h, nil
 }
 
 func (s *Server) register(h *handler) error {
+	if s == nil {
+		return fmt.Errorf("rpc: register %q: the server is nil", h.name)
+	}
 	if err := checkName(h.name); err != nil {
 		return err
 	}

@@ -50,11 +50,14 @@ type Server struct {
 
 // NewServer returns a server that has no methods and does not serve yet.
 func NewServer(node *spindle.Node, config ServerConfig) (*Server, error) {
+	if node == nil {
+		return nil, errNoNode
+	}
 	if err := config.resolve(); err != nil {
 		return nil, err
 	}
 	s := &Server{
-		node: node, config: config, log: node.Logger(), requests: node.Space(requestSpace),
+		node: node, config: config, log: loggerOf(node), requests: node.Space(requestSpace),
 		received: make(chan struct{}), drained: make(chan struct{}), callers: map[*spindle.Conn]*caller{},
 	}
 	s.backlogs.byConn = map[*spindle.Conn]*backlog{}

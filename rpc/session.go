@@ -82,7 +82,7 @@ func (s *Server) endSessions(from *caller) {
 }
 
 func (s *Server) expel(ss *session, violation string) {
-	s.log.Warn().Str("peer", ss.caller.conn.PeerName()).Str("violation", violation).Msg("rpc: a client broke the protocol; its calls are cancelled")
+	s.log.Warn().Str("peer", ss.caller.conn.PeerName()).Str("violation", violation).Msg("a client broke the protocol; its calls are cancelled")
 	s.endSession(ss)
 }
 
