@@ -67,7 +67,34 @@ type loss struct {
 
 func (r *Remote) initLosses() {
 	for i := range r.losses {
-		r.losses[i].log = r.log.Sample(&zerolog.BurstSampler{Burst: logBurst, Period: time.Second})
+		r.losses[i].log = r.sampledLog()
+	}
+	r.missing.log, r.silenceLog = r.sampledLog(), r.sampledLog()
+}
+
+func (r *Remote) sampledLog() zerolog.Logger {
+	return r.log.Sample(&zerolog.BurstSampler{Burst: logBurst, Period: time.Second})
+}
+
+// missing logs the messages from peers for actors that are not here. Proto.Actor
+// makes those dead letters itself.
+type missing struct {
+	log zerolog.Logger
+	// latest is the target of the system's latest dead letter. It tells a reader that
+	// an actor it remembers has ended, without a look-up for each message.
+	latest atomic.Pointer[actor.PID]
+}
+
+func (m *missing) onEvent(event any) {
+	if e, ok := event.(*actor.DeadLetterEvent); ok && e != nil {
+		m.latest.Store(e.PID)
+	}
+}
+
+// note passes over an answer that comes after its future's timeout.
+func (m *missing) note(target *actor.PID, from *peer, typeName []byte) {
+	if !isFuture(target.Id) {
+		m.log.Warn().Str("from", from.address()).Bytes("type", typeName).Msgf("dead letter: no actor %q", target.Id)
 	}
 }
 

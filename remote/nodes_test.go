@@ -22,7 +22,7 @@ func TestAStartThatComesTooLateIsAClearError(t *testing.T) {
 	_, err := listened.Listen(loopback)
 	require.NoError(t, err)
 	_, err = Start(listened, "")
-	require.ErrorContains(t, err, "Listen")
+	require.ErrorContains(t, err, "call remote.Start before anything on the node listens or dials")
 
 	spawned, _ := openNode(t, setup{})
 	_, err = spawned.System().Root.SpawnNamed(actor.PropsFromFunc(echo), "early")
@@ -31,7 +31,15 @@ func TestAStartThatComesTooLateIsAClearError(t *testing.T) {
 	require.ErrorContains(t, err, `too late: actor "early"`)
 
 	_, err = Start(start(t, setup{addr: "-"}).node, "")
-	require.ErrorContains(t, err, "has a remote already")
+	require.ErrorContains(t, err, "one remote in its life")
+
+	closed := start(t, setup{})
+	require.NoError(t, closed.Close())
+	_, err = Start(closed.node, loopback)
+	require.ErrorContains(t, err, "one remote in its life")
+
+	_, err = Start(nil, "")
+	require.ErrorContains(t, err, "the node is nil")
 }
 
 func TestAFailedStartCanBeTriedAgain(t *testing.T) {

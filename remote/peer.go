@@ -16,10 +16,15 @@ import (
 const (
 	// goodbyeTimeout is how long a peer that does not listen can delay our leaving.
 	goodbyeTimeout = time.Second
-	maxReason      = 512
+	// lateHello is short, so that a silence is logged before a future times out.
+	lateHello = 500 * time.Millisecond
+	maxReason = 512
 )
 
-var errLeft = errors.New("the other node has left")
+var (
+	errLeft   = errors.New("the other node has left")
+	errSilent = errors.New("connected, but the peer has not answered: has it called remote.Start?")
+)
 
 // peer is the remote's part of one connection. Once it has ended it stays so,
 // even if the connection lives on for others.
@@ -90,13 +95,18 @@ func (p *peer) greet() {
 // meet greets the other side and waits for its hello.
 func (p *peer) meet(ctx context.Context) error {
 	p.greet()
-	select {
-	case <-p.open:
-	case <-p.life.Done():
-	case <-ctx.Done():
-		return fmt.Errorf("no remote has answered: has the other node called remote.Start? %w", ctx.Err())
+	for late := time.After(lateHello); ; {
+		select {
+		case <-late:
+			p.r.silenceLog.Warn().Str("peer", p.conn.PeerName()).Str("address", p.conn.RemoteAddr()).Msg(errSilent.Error())
+			continue
+		case <-p.open:
+		case <-p.life.Done():
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ctx.Err(), errSilent)
+		}
+		return context.Cause(p.life)
 	}
-	return context.Cause(p.life)
 }
 
 // serve is the life of a peer, on the goroutine that reads its connection.

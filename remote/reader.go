@@ -167,9 +167,15 @@ func (rd *reader) message(h *head, headers map[string]string, body []byte) {
 	}
 	r.counters.received.Add(1)
 	if proc != nil {
+		if proc == r.system.DeadLetter {
+			r.missing.note(target, rd.p, h.typeName)
+		}
 		proc.SendUserMessage(target, message)
-	} else {
-		r.root.Send(target, message)
+		return
+	}
+	if r.root.Send(target, message); r.missing.latest.Load() == target {
+		delete(rd.targets, target.Id)
+		r.missing.note(target, rd.p, h.typeName)
 	}
 }
 

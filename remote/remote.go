@@ -8,6 +8,7 @@ import (
 	"maps"
 	mathrand "math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,7 +22,10 @@ import (
 // closeTimeout is how long Close waits for what is queued.
 const closeTimeout = 10 * time.Second
 
-var errShutDown = fmt.Errorf("the remote has shut down: %w", spindle.ErrClosed)
+var (
+	errShutDown = fmt.Errorf("the remote has shut down: %w", spindle.ErrClosed)
+	errTooLate  = errors.New("too late: call remote.Start before anything on the node listens or dials (Listen, Dial or Declare, also by rpc, stream or pubsub)")
+)
 
 // Remote connects one node's actor system to those of other nodes. Its methods
 // are safe from many goroutines.
@@ -39,11 +43,13 @@ type Remote struct {
 	// leave the space alone, for the node may have another.
 	installed atomic.Bool
 
-	serials   atomic.Uint64 // of watches and spawn requests
-	counters  counters
-	losses    [fates]loss
-	events    events
-	activator activator
+	serials    atomic.Uint64 // of watches and spawn requests
+	counters   counters
+	losses     [fates]loss
+	missing    missing
+	silenceLog zerolog.Logger // for peers that leave a hello unanswered
+	events     events
+	activator  activator
 
 	life    context.Context
 	endLife context.CancelCauseFunc
@@ -69,7 +75,7 @@ type Remote struct {
 //
 // Start must come before the node's first Listen, Dial or Declare and before any
 // actor is spawned in the system, since those would have no address. It fails
-// otherwise.
+// otherwise. A node has one remote in its life.
 func Start(node *spindle.Node, addr string) (*Remote, error) {
 	return StartWith(node, addr, Config{})
 }
@@ -90,7 +96,7 @@ func StartWith(node *spindle.Node, addr string, config Config) (*Remote, error) 
 		system: node.System(),
 		root:   actor.NewRootContext(node.System(), nil),
 		config: config,
-		log:    node.Logger().With().Str("door", "remote").Logger(),
+		log:    node.Logger().With().Str("package", "remote").Logger(),
 		done:   make(chan struct{}),
 		routes: map[string]*route{},
 		peers:  map[*spindle.Conn]*peer{},
@@ -101,8 +107,10 @@ func StartWith(node *spindle.Node, addr string, config Config) (*Remote, error) 
 	r.initLosses()
 	r.life, r.endLife = context.WithCancelCause(node.Context())
 	unsubscribe := node.Subscribe(r.onEvent)
+	deadLetters := r.system.EventStream.Subscribe(r.missing.onEvent)
 	context.AfterFunc(r.life, func() {
 		unsubscribe()
+		r.system.EventStream.Unsubscribe(deadLetters)
 		r.windDown()
 		if r.installed.Load() {
 			r.turnAway()
@@ -110,9 +118,25 @@ func StartWith(node *spindle.Node, addr string, config Config) (*Remote, error) 
 	})
 	if r.listener, err = node.Prepare(addr, r.install); err != nil {
 		r.endLife(errShutDown)
-		return nil, fmt.Errorf("remote: start: %w", err)
+		return nil, fmt.Errorf("remote: start: %w", r.explain(err))
 	}
 	return r, nil
+}
+
+// explain puts Node.Prepare's refusal of a node that is in use, which only its
+// text tells, in terms of Start.
+func (r *Remote) explain(err error) error {
+	if !strings.Contains(err.Error(), "Listen, Dial or Declare") {
+		return err
+	}
+	if address := r.system.Address(); address != noHost {
+		return errSecondRemote(address)
+	}
+	return errTooLate
+}
+
+func errSecondRemote(address string) error {
+	return fmt.Errorf("a node has one remote in its life, and this one's actor system has had one at %q", address)
 }
 
 // install gives the actor system its address and resolver. Proto.Actor reads
@@ -120,7 +144,7 @@ func StartWith(node *spindle.Node, addr string, config Config) (*Remote, error) 
 func (r *Remote) install(listening string) error {
 	registry := r.system.ProcessRegistry
 	if registry.Address != noHost {
-		return fmt.Errorf("the actor system has a remote already, at %q", registry.Address)
+		return errSecondRemote(registry.Address)
 	}
 	if id, ok := anyActor(registry); ok {
 		return fmt.Errorf("too late: actor %q has been spawned, and has no address: start the remote first", id)
