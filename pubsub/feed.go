@@ -24,6 +24,7 @@ type feed struct {
 	sent, acked progress
 	gap         uint64 // messages dropped that the subscriber has not been told of
 	pumping     bool   // the goroutine is sending, so nobody else may
+	inHand      int    // messages of the frame that it has taken and not sent
 	reason      reason
 	scratch     pair
 
@@ -239,6 +240,9 @@ func (f *feed) pump(frame []byte) ([]byte, bool) {
 		}
 		frame = append(frame[:0], payload...)
 		messages := f.advance(k, len(frame))
+		if k != kindGap {
+			f.inHand = int(messages)
+		}
 		p.mu.Unlock()
 		err := f.lane.Send(f.ctx, makeTag(k, f.key.id), frame)
 		p.mu.Lock()
@@ -248,5 +252,6 @@ func (f *feed) pump(frame []byte) ([]byte, bool) {
 			}
 			return frame, false
 		}
+		f.inHand = 0
 	}
 }

@@ -101,8 +101,8 @@ func (p *Publisher) warnOfLoss() {
 	p.warned = true
 	messages, subscribers := 0, 0
 	for _, f := range p.feeds {
-		if f.queue.messages != 0 {
-			messages += f.queue.messages
+		if n := f.queue.messages + f.inHand; n != 0 {
+			messages += n
 			subscribers++
 		}
 	}
