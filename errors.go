@@ -22,4 +22,9 @@ var (
 	// ErrUnauthorized means that one side would not admit the other, or that a
 	// listener would be open to strangers.
 	ErrUnauthorized = errs.ErrUnauthorized
+	// ErrBadAddress means that an address is malformed, or that no plugin knows its
+	// scheme. Trying again cannot help.
+	ErrBadAddress = errs.ErrBadAddress
+	// ErrStarted means that [Node.Prepare] came too late.
+	ErrStarted = errs.ErrStarted
 )

@@ -27,7 +27,7 @@ func (n *Node) Listen(addr string) (*Listener, error) {
 
 // Prepare is for code that sets up [Node.System] in ways that are safe only while
 // it has no actor, such as giving it an address. It calls f at a time when the
-// node has spawned none, and fails without calling it after the node's first
+// node has spawned none, and fails with ErrStarted after the node's first
 // Listen, Dial or Declare. f must not call those, nor close the node.
 //
 // Unless addr is empty, Prepare is also that first Listen: f is given the

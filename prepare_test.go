@@ -35,7 +35,7 @@ func TestPrepareRunsBeforeAnyActorAndKnowsTheAddress(t *testing.T) {
 
 	for _, addr := range []string{"", "127.0.0.1:0"} {
 		_, err = node.Prepare(addr, func(string) error { return refusal })
-		require.ErrorContains(t, err, "before the first Listen, Dial or Declare")
+		require.ErrorIs(t, err, spindle.ErrStarted)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spindle-go/spindle/internal/address"
+	"github.com/spindle-go/spindle/internal/errs"
 	"github.com/spindle-go/spindle/internal/handshake"
 	"github.com/spindle-go/spindle/plugins"
 )
@@ -145,7 +146,7 @@ func (n *Node) network(name string) (plugins.Network, error) {
 			return network, nil
 		}
 	}
-	return nil, fmt.Errorf("no plugin has addresses that start with %s://: want host:port, unix:/path or unix:@name", name)
+	return nil, reworded{fmt.Sprintf("no plugin has addresses that start with %s://: want host:port, unix:/path or unix:@name", name), errs.ErrBadAddress}
 }
 
 // dialing is the origin of a connection that Dial waits for.

@@ -11,7 +11,6 @@ var (
 	errListenerClosed = reworded{"the listener is closed", errs.ErrClosed}
 	errAborted        = reworded{"spindle: the connection was aborted here", errs.ErrClosed}
 	errNoName         = reworded{"no peer has the empty name", errs.ErrUnauthorized}
-	errStarted        = errors.New("it is too late to set up the actor system: that must come before the first Listen, Dial or Declare on the node")
 	errEvicted        = errors.New("dropped to make room for newer handshakes")
 )
 

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/spindle-go/spindle/internal/engine"
+	"github.com/spindle-go/spindle/internal/errs"
 	"github.com/spindle-go/spindle/internal/secure"
 	"github.com/spindle-go/spindle/internal/settings"
 )
@@ -152,7 +153,7 @@ func (n *Node) beforeStart(f func() error) error {
 	case n.life.Err() != nil:
 		return errNodeClosed
 	case n.spawned:
-		return errStarted
+		return errs.ErrStarted
 	}
 	return f()
 }

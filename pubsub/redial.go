@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -84,14 +83,7 @@ func (s *Subscriber) hopeless(err error) bool {
 		return false
 	}
 	return errors.Is(err, ErrSlow) || errors.Is(err, ErrProtocol) || errors.Is(err, spindle.ErrUnauthorized) ||
-		s.conn != nil && s.conn.Err() != nil || s.conn == nil && undialable(s.addr, err)
-}
-
-// undialable reports whether Node.Dial has refused the address itself. Only the
-// beginning of its text tells, which no peer has a say in.
-func undialable(addr string, err error) bool {
-	return strings.HasPrefix(err.Error(), "spindle: dial: bad address") ||
-		strings.HasPrefix(err.Error(), "spindle: dial "+addr+": no plugin has addresses")
+		s.conn != nil && s.conn.Err() != nil || s.conn == nil && errors.Is(err, spindle.ErrBadAddress)
 }
 
 // connect returns the connection for an attempt. A borrowed one has to be rid of

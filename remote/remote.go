@@ -8,7 +8,6 @@ import (
 	"maps"
 	mathrand "math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -123,10 +122,9 @@ func StartWith(node *spindle.Node, addr string, config Config) (*Remote, error) 
 	return r, nil
 }
 
-// explain puts Node.Prepare's refusal of a node that is in use, which only its
-// text tells, in terms of Start.
+// explain puts Node.Prepare's refusal of a node that is in use in terms of Start.
 func (r *Remote) explain(err error) error {
-	if !strings.Contains(err.Error(), "Listen, Dial or Declare") {
+	if !errors.Is(err, spindle.ErrStarted) {
 		return err
 	}
 	if address := r.system.Address(); address != noHost {

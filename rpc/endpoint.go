@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -49,12 +48,6 @@ func checkAddress(node *spindle.Node, addr string) error {
 	return nil
 }
 
-// unknownScheme reports whether a dial failed for want of a plugin for NAME://.
-// Only the beginning of its text tells, which no peer has a say in.
-func unknownScheme(addr string, err error) bool {
-	return strings.HasPrefix(err.Error(), "spindle: dial "+addr+": no plugin has addresses")
-}
-
 // maintain keeps a link to e for as long as the client lives.
 func (c *Client) maintain(e *endpoint) {
 	pauses := newBackoff(firstRedial, c.config.MaxBackoff)
@@ -86,7 +79,7 @@ func (c *Client) connect(e *endpoint) *link {
 	if conn == nil {
 		var err error
 		if conn, err = c.node.Dial(c.life, e.addr); err != nil {
-			c.report(e, nil, err, errors.Is(err, spindle.ErrUnauthorized) || unknownScheme(e.addr, err))
+			c.report(e, nil, err, errors.Is(err, spindle.ErrUnauthorized) || errors.Is(err, spindle.ErrBadAddress))
 			return nil
 		}
 	}

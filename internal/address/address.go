@@ -18,6 +18,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/spindle-go/spindle/internal/errs"
 )
 
 const (
@@ -43,7 +45,7 @@ type Address struct {
 // Parse checks the form of s. It looks up no name.
 func Parse(s string) (Address, error) {
 	bad := func(why string) (Address, error) {
-		return Address{}, fmt.Errorf("bad address %q: %s", s, why)
+		return Address{}, fmt.Errorf("%w %q: %s", errs.ErrBadAddress, s, why)
 	}
 	if !printable(s) {
 		return bad("it holds a character that cannot be printed")

@@ -132,6 +132,7 @@ func (r *Request) Done() <-chan struct{} {
 func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if !r.finished.Load() {
 		r.e.lock()
+		r.e.calls++
 		err := r.await(ctx)
 		r.e.unlock()
 		if err != nil {
@@ -199,6 +200,7 @@ func waitAny(ctx context.Context, rs []*Request) error {
 	e := rs[slices.IndexFunc(rs, func(r *Request) bool { return r != nil })].e
 	if !slices.ContainsFunc(rs, func(r *Request) bool { return r != nil && r.e != e }) {
 		e.lock()
+		e.calls++
 		err := e.awaitAny(ctx, rs)
 		e.unlock() // not deferred: a handler that ends the goroutine leaves mu free
 		return err

@@ -12,6 +12,8 @@ var (
 	ErrTooLarge     = errors.New("spindle: message too large")
 	ErrWouldBlock   = errors.New("spindle: would block")
 	ErrUnauthorized = errors.New("spindle: unauthorized")
+	ErrBadAddress   = errors.New("bad address")
+	ErrStarted      = errors.New("it is too late to set up the actor system: that must come before the first Listen, Dial or Declare on the node")
 )
 
 // ErrBroken from a link means that another can carry on where it stopped. Users
