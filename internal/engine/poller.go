@@ -101,10 +101,15 @@ func (e *Engine) standIn(ticked bool) (stopped bool) {
 	e.lock()
 	if ticked {
 		e.ticking = false
-		e.turns.burst = e.calls
 	}
 	if e.driver == nil && !p.stopped {
+		runs, wanted := e.handling.runs, e.turns.wanted
 		e.drive(context.Background(), &p.self)
+		// A tick alone proves nothing: the caller may only have lost its core, and
+		// waking the poller after each call makes that likelier.
+		if ticked && (e.handling.runs != runs || e.turns.wanted < wanted) {
+			e.turns.keptWaiting = e.calls
+		}
 		if p.pinned {
 			p.pinned = false
 			runtime.UnlockOSThread()

@@ -53,7 +53,7 @@ type turns struct {
 	runnable                   int  // of those, the ready ones that need a processor
 	released                   bool // a Done channel has been closed since the last wait began
 	followSkips, followBackoff int
-	burst                      uint64
+	keptWaiting                uint64 // Engine.calls when somebody last had to wait for the tick
 	leftAt                     int64
 	context                    contextWatch
 	free                       []*waiter
@@ -224,7 +224,7 @@ func (e *Engine) handOver() {
 	if t.wanted == 0 || t.signalled != 0 {
 		return
 	}
-	since := t.burst
+	since := t.keptWaiting
 	if t.waiters.len != 0 {
 		since = max(since, t.waiters.tail.value.since)
 	}
