@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"sync"
@@ -67,8 +68,8 @@ func TestADrainingServerSaysSoToIdleAndNewClients(t *testing.T) {
 	drained := shutDown(r.ctx, s)
 	for _, client := range []func() *Client{func() *Client { return idle }, func() *Client { return r.clientOn(a, conn, ClientConfig{}) }} {
 		c := client()
-		r.until("it has heard", func() bool { return c.view.Load().trouble != nil })
-		assert.ErrorIs(t, c.view.Load().trouble, errDraining)
+		// Until the answer comes, a new client's trouble is that there is none.
+		r.until("it has heard of the drain", func() bool { return errors.Is(c.view.Load().trouble, errDraining) })
 	}
 	g.open()
 	assert.NoError(t, next(t, drained))
