@@ -107,6 +107,11 @@ type Config struct {
 	// 4 MiB.
 	ReplyQueue int
 
+	// LoanBudget is the shared memory that one connection keeps for [Conn.Loan].
+	// One loan alone may be larger. Past it, loans are private and are copied.
+	// SPINDLE_LOAN_BUDGET; by default 256 MiB.
+	LoanBudget int
+
 	// MaxConns is the most connections that the node has at once. One that has
 	// ended counts until its unread messages are received or discarded.
 	// SPINDLE_MAX_CONNS; by default 16384.
@@ -120,6 +125,10 @@ type Config struct {
 	// without announcing it first: 0 to [plugins.MaxFrame].
 	// SPINDLE_<PLUGIN>_EAGER_LIMIT; by default the plugin's own.
 	EagerLimits map[string]int
+
+	// PluginOptions gives plugins their own settings, by plugin and then by name,
+	// such as {"verbs": {"device": "mlx5_0"}}. SPINDLE_<PLUGIN>_<NAME>.
+	PluginOptions map[string]map[string]string
 
 	// Instances are plugins that this node knows beside the registered ones.
 	// An instance replaces a registered plugin of the same name.
@@ -188,6 +197,8 @@ func (c Config) resolve() (*settings.Values, error) {
 		NodeBudget:       c.NodeBudget,
 		MaxAlloc:         c.MaxAlloc,
 		ReplyQueue:       c.ReplyQueue,
+		LoanBudget:       c.LoanBudget,
+		PluginOptions:    c.PluginOptions,
 		MaxConns:         c.MaxConns,
 		LogLevel:         c.LogLevel,
 		Priorities:       c.Priorities,

@@ -28,3 +28,22 @@ var (
 	// ErrStarted means that [Node.Prepare] came too late.
 	ErrStarted = errs.ErrStarted
 )
+
+// The errors of one-sided access. A call that returns one has changed nothing in
+// the window, unless that was closed in the middle of it.
+var (
+	// ErrBadKey means that a key is malformed, or is that of no open window at the
+	// peer. It is also ErrUnauthorized.
+	ErrBadKey = errs.ErrBadKey
+	// ErrNoRight means that the window's Access does not allow the operation. It is
+	// also ErrUnauthorized.
+	ErrNoRight = errs.ErrNoRight
+	// ErrWindowClosed means that the Window or the RemoteWindow has been closed. It
+	// is also ErrClosed.
+	ErrWindowClosed = errs.ErrWindowClosed
+	// ErrOutOfRange means that an operation does not lie within the window.
+	ErrOutOfRange = errs.ErrOutOfRange
+	// ErrMisaligned means that an atomic operation's offset is no multiple of its
+	// element's size.
+	ErrMisaligned = errs.ErrMisaligned
+)

@@ -58,6 +58,7 @@ func Open(config Config) (*Node, error) {
 		NodeBudget: values.NodeBudget,
 		MaxAlloc:   values.MaxAlloc,
 		ReplyQueue: values.ReplyQueue,
+		LoanBudget: values.LoanBudget,
 		Logger:     log,
 	})
 	if err != nil {

@@ -59,7 +59,7 @@ func (p *plugin) open() {
 		defer close(p.opened)
 		p.err = p.guard(func() (err error) {
 			log := p.node.log.With().Str("plugin", p.settings.Name).Logger()
-			if p.transport, err = p.settings.Open(plugins.Env{Logger: log}); err == nil && p.transport == nil {
+			if p.transport, err = p.settings.Open(plugins.Env{Logger: log, Options: p.settings.Options()}); err == nil && p.transport == nil {
 				err = errors.New("its Open returned neither a transport nor an error")
 			}
 			return err

@@ -41,6 +41,27 @@ type Info struct {
 type Env struct {
 	// Logger is the node's.
 	Logger zerolog.Logger
+	// Options holds those of a [Configurable] plugin that have been set, by name.
+	Options map[string]string
+}
+
+// Configurable is implemented by a Plugin that has settings of its own. Option
+// "device" of plugin "verbs" is SPINDLE_VERBS_DEVICE, and in a node's Config
+// PluginOptions["verbs"]["device"].
+type Configurable interface {
+	// Options returns the same on every call.
+	Options() []Option
+}
+
+// Option describes one such setting.
+type Option struct {
+	// Name is lower-case letters, digits and hyphens.
+	Name string
+	// Help is one sentence on what it does. Want says in a few words which values
+	// are valid, and Default what happens without one.
+	Help, Want, Default string
+	// Valid, if set, judges a value's form. A node with a bad one does not open.
+	Valid func(value string) bool
 }
 
 // Transport is a plugin as opened by one node.

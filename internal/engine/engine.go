@@ -38,6 +38,8 @@ type Options struct {
 	MaxAlloc int
 	// ReplyQueue bounds the copies that wait to be sent in one lane.
 	ReplyQueue int
+	// LoanBudget bounds the shared buffers of one connection's loans.
+	LoanBudget int
 	Logger     zerolog.Logger
 }
 

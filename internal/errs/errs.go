@@ -16,6 +16,26 @@ var (
 	ErrStarted      = errors.New("it is too late to set up the actor system: that must come before the first Listen, Dial or Declare on the node")
 )
 
+// The errors of one-sided access.
+var (
+	ErrBadKey       = Reworded("spindle: the peer has no window with that key", ErrUnauthorized)
+	ErrNoRight      = Reworded("spindle: the window does not allow that", ErrUnauthorized)
+	ErrWindowClosed = Reworded("spindle: the window is closed", ErrClosed)
+	ErrOutOfRange   = errors.New("spindle: outside the window")
+	ErrMisaligned   = errors.New("spindle: misaligned")
+)
+
+// Reworded returns an error with words of its own that is also sentinel.
+func Reworded(text string, sentinel error) error { return &reworded{text, sentinel} }
+
+type reworded struct {
+	text     string
+	sentinel error
+}
+
+func (r *reworded) Error() string { return r.text }
+func (r *reworded) Unwrap() error { return r.sentinel }
+
 // ErrBroken from a link means that another can carry on where it stopped. Users
 // never test for it.
 var ErrBroken = errors.New("the link broke")

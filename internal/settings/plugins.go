@@ -17,6 +17,8 @@ type Plugin struct {
 	Priority, EagerLimit int
 	// Allowed is false if a list of plugins was given and leaves this one out.
 	Allowed bool
+
+	options []option
 }
 
 // knownPlugins returns the plugins with their own defaults, in order of name.
@@ -45,7 +47,7 @@ func knownPlugins(registered, instances []plugins.Plugin) ([]Plugin, error) {
 		info := byName[name].Info()
 		known = append(known, Plugin{
 			Plugin: byName[name], Name: name, Summary: info.Summary,
-			Priority: info.Priority, EagerLimit: info.EagerLimit,
+			Priority: info.Priority, EagerLimit: info.EagerLimit, options: optionsOf(byName[name]),
 		})
 	}
 	return known, nil
@@ -82,7 +84,7 @@ func pluginList(known []Plugin) kind[[]string] {
 }
 
 // checkPluginKeys rejects an entry of a Config map that no row would read.
-func checkPluginKeys(field string, m map[string]int, known []Plugin) error {
+func checkPluginKeys[V any](field string, m map[string]V, known []Plugin) error {
 	names := pluginNames(known)
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		if !slices.Contains(names, key) {

@@ -41,8 +41,10 @@ type Config struct {
 	SocketMode                                             os.FileMode
 	PeerTimeout, Reconnect, CloseTimeout, HandshakeTimeout time.Duration
 	ConnBudget, NodeBudget, MaxAlloc, ReplyQueue, MaxConns int
+	LoanBudget                                             int
 	LogLevel                                               string
 	Priorities, EagerLimits                                map[string]int
+	PluginOptions                                          map[string]map[string]string
 	Instances                                              []plugins.Plugin
 }
 
@@ -66,6 +68,7 @@ type Values struct {
 	Reconnect                                              time.Duration
 	CloseTimeout, HandshakeTimeout                         time.Duration
 	ConnBudget, NodeBudget, MaxAlloc, ReplyQueue, MaxConns int
+	LoanBudget                                             int
 	LogLevel                                               zerolog.Level
 	// Plugins holds every known plugin: the allowed ones first, best first.
 	Plugins []Plugin
@@ -114,6 +117,7 @@ func Resolve(c Config, registered []plugins.Plugin, environ []string) (*Values, 
 	problems := []error{
 		checkPluginKeys("Config.Priorities", c.Priorities, known),
 		checkPluginKeys("Config.EagerLimits", c.EagerLimits, known),
+		checkOptions(c.PluginOptions, known),
 	}
 	for _, row := range table(c, v, memoryLimit(os.DirFS("/"))) {
 		entry, err := row.resolve(env)

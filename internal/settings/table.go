@@ -109,6 +109,11 @@ func table(c Config, v *Values, memory int) []row {
 			help: "The memory for copies made by Reply and TrySend, per connection and space.",
 		},
 		setting[int]{
+			variable: "SPINDLE_LOAN_BUDGET", field: "LoanBudget", given: nonZero(c.LoanBudget), into: &v.LoanBudget,
+			kind: byteCount(1, maxBytes), fallback: 256 * size.MiB,
+			help: "The shared memory for one connection's loans; further ones are copied.",
+		},
+		setting[int]{
 			variable: "SPINDLE_MAX_CONNS", field: "MaxConns", given: nonZero(c.MaxConns), into: &v.MaxConns,
 			kind: integer(1, math.MaxInt32), fallback: 16384,
 			help: "The most connections that the node has at once, ended ones with unread messages included.",
@@ -121,7 +126,7 @@ func table(c Config, v *Values, memory int) []row {
 	}
 	for i := range v.Plugins {
 		p := &v.Plugins[i]
-		stem := prefix + strings.ToUpper(strings.ReplaceAll(p.Name, "-", "_"))
+		stem := prefix + variableName(p.Name)
 		key := `["` + p.Name + `"]`
 		rows = append(rows,
 			setting[int]{
@@ -135,6 +140,9 @@ func table(c Config, v *Values, memory int) []row {
 				help: "The largest message that " + p.Name + " sends without announcing it first.",
 			},
 		)
+		rows = append(rows, p.optionRows(c.PluginOptions[p.Name])...)
 	}
 	return rows
 }
+
+func variableName(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }

@@ -1,0 +1,33 @@
+package settings
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-go/spindle/plugins"
+)
+
+type configurable struct{ plugins.Plugin }
+
+func (configurable) Options() []plugins.Option {
+	return []plugins.Option{{Name: "gid-index", Want: "a digit", Valid: func(v string) bool { return len(v) == 1 }}, {Name: "device"}}
+}
+
+func TestAPluginsOwnOptionsAreSettingsLikeTheOthers(t *testing.T) {
+	known := []plugins.Plugin{configurable{plugin("my-card", 1)}}
+	given := func(plugin, name string) Config {
+		return Config{PluginOptions: map[string]map[string]string{plugin: {name: " a "}}}
+	}
+	v, err := Resolve(given("my-card", "device"), known, []string{"SPINDLE_MY_CARD_DEVICE=b", "SPINDLE_MY_CARD_GID_INDEX= 3,"})
+	require.NoError(t, err)
+	require.Empty(t, v.Warnings)
+	require.Equal(t, map[string]string{"device": "a", "gid-index": "3"}, v.Plugins[0].Options())
+
+	_, err = Resolve(Config{}, known, []string{"SPINDLE_MY_CARD_GID_INDEX=33"})
+	require.ErrorContains(t, err, `SPINDLE_MY_CARD_GID_INDEX="33": want a digit`)
+	_, err = Resolve(given("my-card", "port"), known, nil)
+	require.ErrorContains(t, err, `my-card has no option "port"`)
+	_, err = Resolve(given("other", "device"), known, nil)
+	require.ErrorContains(t, err, `unknown plugin "other"`)
+}
