@@ -9,6 +9,7 @@
 package plugintest
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -29,10 +30,12 @@ type Options struct {
 	Encrypted bool
 }
 
-var checks = []struct {
+type check struct {
 	promise string
 	check   func(*rig)
-}{
+}
+
+var checks = []check{
 	{"EverySizeArrivesWholeAndInOrder", everySize},
 	{"FramesSurviveManyBufferWraps", manyWraps},
 	{"BulkBytesKeepTheirPlaceAmongFrames", bulkAmongFrames},
@@ -63,9 +66,43 @@ var checks = []struct {
 	{"ConnectReturnsWhenItsContextEnds", connectHonoursContext},
 }
 
+var fileChecks = []check{
+	{"EachFileArrivesOnceByItsNumber", filesArriveOnce},
+	{"FilesCostNoFrameItsWakeUp", filesLeaveWakeUpsAlone},
+	{"CloseDropsTheFilesThatWereNotTaken", closeDropsFiles},
+}
+
+var accessChecks = []check{
+	{"AccessMovesItsBytesAndNoOthers", accessMovesItsBytesOnly},
+	{"AccessKeepsItsOrderAmongFrames", operationsKeepTheirOrder},
+	{"AccessAtomicsReturnTheOldWord", atomicsReturnTheOldWord},
+	{"AccessWakesAnArmedLink", wakesForCompletion},
+	{"AccessThatIsForbiddenTouchesNothing", forbiddenAccessTouchesNothing},
+	{"AccessIsForOnePeer", regionIsForOnePeer},
+	{"AccessEndsWithCloseOrHalt", nothingIsTouchedAfterTheEnd},
+	{"AccessHaltLosesNoFlushedFrame", flushedOutlivesHalt},
+	{"AccessRegisterMayRaceHaltAndClose", registerRacesTheEnd},
+}
+
+// checksFor adds those of the optional interfaces that p's links have.
+func checksFor(t *testing.T, p plugins.Plugin, o Options) []check {
+	r := newRig(t, p, o)
+	sides := r.agree()
+	defer r.discard(sides[:]...)
+	all := slices.Clone(checks)
+	if _, ok := sides[0].link.(plugins.FilePasser); ok {
+		all = append(all, fileChecks...)
+	}
+	if _, ok := sides[0].link.(plugins.Accessor); ok {
+		all = append(all, accessChecks...)
+	}
+	return all
+}
+
 // Run holds p to the contract, with a subtest for each promise. It looks for
 // leaked descriptors and goroutines in the whole process, so no other test may
-// run in parallel with it.
+// run in parallel with it. The promises of a FilePasser or an Accessor are checked
+// if the links are one; the latter's names begin with "Access".
 func Run(t *testing.T, p plugins.Plugin, o Options) {
 	t.Run("InfoIsValidAndConstant", func(t *testing.T) {
 		info := p.Info()
@@ -80,7 +117,7 @@ func Run(t *testing.T, p plugins.Plugin, o Options) {
 	}
 	for _, o.Network = range networks {
 		t.Run(o.Network, func(t *testing.T) {
-			for _, c := range checks {
+			for _, c := range checksFor(t, p, o) {
 				t.Run(c.promise, func(t *testing.T) {
 					forbidLeaks(t)
 					c.check(newRig(t, p, o))
