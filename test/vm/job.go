@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// job is a shell script and the programs that it runs.
+type job struct {
+	options
+	checkout string
+	// stage holds the script and the programs. A guest sees it, like the
+	// checkout, at the host's path.
+	stage  string
+	script strings.Builder
+}
+
+func newJob(ctx context.Context, o options) (*job, error) {
+	checkout, err := output(ctx, "", "go", "list", "-m", "-f", "{{.Dir}}")
+	if err != nil {
+		return nil, err
+	}
+	stage, err := os.MkdirTemp("", "spindle-vm")
+	if err != nil {
+		return nil, err
+	}
+	j := &job{options: o, checkout: checkout, stage: stage}
+	j.export("HARNESS_RDMA=1")
+	return j, os.Chmod(stage, 0o755)
+}
+
+func (j *job) discard() { _ = os.RemoveAll(j.stage) } // it is among the temporary files
+
+func (j *job) linef(format string, args ...any) { fmt.Fprintf(&j.script, format+"\n", args...) }
+
+func (j *job) export(settings ...string) { j.linef("export %s", quote(settings...)) }
+
+// passSettings hands on the caller's settings for Spindle, its tests and Go's runtime.
+func (j *job) passSettings() {
+	for _, setting := range os.Environ() {
+		for _, prefix := range []string{"HARNESS_", "SPINDLE_", "GODEBUG=", "GOTRACEBACK=", "GOMAXPROCS="} {
+			if strings.HasPrefix(setting, prefix) {
+				j.export(setting)
+			}
+		}
+	}
+}
+
+// addTests builds one package's tests, and runs them in its folder as go test does.
+func (j *job) addTests(ctx context.Context, pkg string, flags []string) error {
+	dir, err := output(ctx, "", "go", "list", "-f", "{{.Dir}}", pkg)
+	if err != nil {
+		return err
+	}
+	if strings.Contains(dir, "\n") {
+		return fmt.Errorf("%q is more than one package", pkg)
+	}
+	binary := filepath.Join(j.stage, filepath.Base(dir)+".test")
+	if _, err := output(ctx, dir, "go", "test", "-c", "-vet=off", "-o", binary); err != nil {
+		return err
+	}
+	if _, err := os.Stat(binary); err != nil {
+		return fmt.Errorf("%q has no tests", pkg)
+	}
+	j.passSettings()
+	j.linef("cd %s && %s %s", quote(dir), quote(binary), quote(flags...))
+	return nil
+}
+
+// addCommand runs a command in the checkout. A program named by its path is copied in.
+func (j *job) addCommand(command []string) error {
+	if program := command[0]; strings.Contains(program, "/") {
+		command[0] = filepath.Join(j.stage, "program", filepath.Base(program))
+		if err := copyFile(command[0], program); err != nil {
+			return err
+		}
+	}
+	j.passSettings()
+	j.linef("cd %s && %s", quote(j.checkout), quote(command...))
+	return nil
+}
+
+// quote makes each word one word of a shell's command line.
+func quote(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
+}
+
+// output runs a command on the host and returns what it prints.
+func output(ctx context.Context, dir string, command ...string) (string, error) {
+	var complaint strings.Builder
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Dir, cmd.Stderr = dir, &complaint
+	text, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, strings.TrimSpace(complaint.String()))
+	}
+	return strings.TrimSpace(string(text)), nil
+}
+
+// copyFile makes a copy that anyone may read and run, and the folders above it.
+func copyFile(to, from string) error {
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return writeFile(to, data)
+}
+
+func writeFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o755)
+}
