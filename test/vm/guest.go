@@ -17,6 +17,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const (
+	// emulatedCPU lacks what costs more to emulate than it saves: string copies
+	// that go byte by byte, a fifth level of page tables, and checks on access.
+	emulatedCPU = "max,erms=off,fsrm=off,la57=off,smap=off,smep=off,pku=off,pks=off"
+	// kernelFlags end qemu on a panic, and keep the cheap clock on a busy host.
+	// With norandmaps every process has its libraries at the same addresses, so
+	// qemu translates their code once.
+	kernelFlags = "console=ttyS0 loglevel=3 panic=-1 no_timer_check tsc=reliable " +
+		"norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests"
+)
+
 var errNoVerdict = errors.New("the guest ended without a verdict")
 
 // inGuest boots a guest that runs the job, and copies its console to out.
@@ -71,15 +82,15 @@ func (j *job) inGuest(ctx context.Context, out io.Writer) error {
 
 // machine returns qemu's arguments.
 func (j *job) machine(kernel, initramfs string) []string {
-	accelerator := "tcg,thread=multi"
+	accelerator, cpu := "tcg,thread=multi", emulatedCPU
 	if kvmUsable() {
-		accelerator = "kvm"
+		accelerator, cpu = "kvm", "host"
 	}
 	args := []string{
-		"-accel", accelerator, "-cpu", "max", "-smp", "2", "-m", "4G",
+		"-accel", accelerator, "-cpu", cpu, "-smp", "2", "-m", "4G",
 		"-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", kernel, "-initrd", initramfs,
-		"-append", "console=ttyS0 loglevel=3 panic=-1 mitigations=off no_timer_check tsc=reliable init_on_alloc=0 cryptomgr.notests",
+		"-append", kernelFlags,
 	}
 	for tag, path := range map[string]string{"usr": "/usr", "checkout": j.checkout, "stage": j.stage} {
 		args = append(args,

@@ -6,7 +6,7 @@ set -e
 export PATH=/usr/sbin:/usr/bin:/tools HOME=/tmp
 . /settings
 
-mkdir -p /proc /sys /dev /usr /tmp /run
+mkdir -p /proc /sys /dev /usr /tmp /run /etc/libibverbs.d
 chmod 755 /
 chmod -R a+rX /etc /tools
 chmod 1777 /tmp
@@ -23,6 +23,7 @@ ln -s fd/2 /dev/stderr
 stty -onlcr
 hostname guest
 echo '127.0.0.1 localhost guest' >/etc/hosts
+echo 'driver rxe' >/etc/libibverbs.d/rxe.driver
 for module in /modules/*; do insmod "$module"; done
 
 share() {
@@ -41,6 +42,6 @@ rdma link add rxe0 type rxe netdev dummy0
 
 ulimit -n 65536
 status=0
-$as sh "$stage/job" </dev/null || status=$?
+$as /usr/bin/sh "$stage/job" </dev/null || status=$?
 echo "$verdict$status"
 sleep 60 # while the console drains; the host ends the guest

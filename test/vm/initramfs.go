@@ -13,7 +13,7 @@ import (
 var initScript []byte
 
 // asNobody runs a command as an ordinary user.
-const asNobody = "setpriv --reuid=65534 --regid=65534 --clear-groups"
+const asNobody = "/usr/bin/setpriv --reuid=65534 --regid=65534 --clear-groups"
 
 // initramfs packs the guest's first file system. It also returns the words that
 // the guest prints before the job's exit status, which no job prints by chance.
@@ -35,10 +35,8 @@ func (j *job) initramfs(ctx context.Context, kernel string) (archive, verdict st
 			return "", "", err
 		}
 	}
-	for to, from := range map[string]string{"modules": filepath.Join(kernel, "modules"), "etc/libibverbs.d": "/etc/libibverbs.d"} {
-		if err := os.CopyFS(filepath.Join(root, to), os.DirFS(from)); err != nil {
-			return "", "", err
-		}
+	if err := os.CopyFS(filepath.Join(root, "modules"), os.DirFS(filepath.Join(kernel, "modules"))); err != nil {
+		return "", "", err
 	}
 	_, err = output(ctx, root, "sh", "-c", "find . | "+busybox+" cpio -o -H newc >../initramfs")
 	return filepath.Join(j.stage, "initramfs"), verdict, err
