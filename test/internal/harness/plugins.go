@@ -1,6 +1,22 @@
 package harness
 
-import "runtime"
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/spindle-go/spindle"
+)
+
+const (
+	// pluginsVariable lists the plugins to play on, with commas between them.
+	pluginsVariable = "HARNESS_PLUGINS"
+	// rdmaVariable is set where there has to be an RDMA device.
+	rdmaVariable = "HARNESS_RDMA"
+)
 
 // Plugin is a transport that scenes are played on.
 type Plugin struct {
@@ -11,12 +27,61 @@ type Plugin struct {
 	OneNode bool
 }
 
-// Plugins lists those that this system has. A plugin added here is held to
-// every test that uses the harness.
+// Plugins lists those in HARNESS_PLUGINS, else the [DefaultPlugins].
 func Plugins() []Plugin {
+	var list []Plugin
+	for name := range strings.SplitSeq(os.Getenv(pluginsVariable), ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			list = append(list, Plugin{Name: name, OneNode: name == "self"})
+		}
+	}
+	if list == nil {
+		return DefaultPlugins()
+	}
+	return list
+}
+
+// DefaultPlugins lists those that this system has without a device. A plugin
+// added here is held to every test that uses the harness.
+func DefaultPlugins() []Plugin {
 	list := []Plugin{{Name: "tcp"}, {Name: "self", OneNode: true}}
 	if runtime.GOOS == "linux" {
 		list = append([]Plugin{{Name: "shm"}}, list...)
 	}
 	return list
 }
+
+// require skips the test if the plugin lacks its device, unless there has to be one.
+func (p Plugin) require(t *testing.T) {
+	if slices.Contains(DefaultPlugins(), p) {
+		return
+	}
+	reasons, err := unusable()
+	if err != nil {
+		t.Fatalf("%s: %v", pluginsVariable, err)
+	}
+	if why := reasons[p.Name]; why != nil && os.Getenv(rdmaVariable) != "" {
+		t.Fatalf("%s is set, but %s is not usable: %v", rdmaVariable, p.Name, why)
+	} else if why != nil {
+		t.Skipf("%s is not usable here (go run ./test/vm has a device): %v", p.Name, why)
+	}
+}
+
+// unusable gives the reason for each of Plugins that a node cannot open.
+var unusable = sync.OnceValues(func() (map[string]error, error) {
+	config := spindle.Config{LogLevel: "off"}
+	for _, p := range append(Plugins(), Plugin{Name: "tcp"}) { // a node needs one that works
+		if !slices.Contains(config.Plugins, p.Name) {
+			config.Plugins = append(config.Plugins, p.Name)
+		}
+	}
+	node, err := spindle.Open(config)
+	if err != nil {
+		return nil, err
+	}
+	reasons := map[string]error{}
+	for _, p := range node.Plugins() {
+		reasons[p.Name] = p.Err
+	}
+	return reasons, node.Close()
+})

@@ -136,9 +136,14 @@ func childArgs(test string) []string {
 	return args
 }
 
+// choosesDevice matches the settings that say where RDMA is on this machine.
+var choosesDevice = regexp.MustCompile(`^SPINDLE_VERBS(_UD)?_(DEVICE|PORT|GID\w*)=`)
+
 // cleanEnv keeps the user's settings from changing what a test means, and spares
 // each child the second that the race detector sleeps at exit.
 func cleanEnv() []string {
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SPINDLE_") })
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "SPINDLE_") && !choosesDevice.MatchString(v)
+	})
 	return append(env, strings.TrimSpace("GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE")))
 }

@@ -12,6 +12,10 @@
 // each process checks that it has leaked no goroutine, descriptor or mapping.
 // To keep the test's own side under a debugger or a profiler, select one plugin
 // with -run and set HARNESS_ROLE=main.
+//
+// HARNESS_PLUGINS=verbs,verbs-ud plays the scenes on those plugins instead. One
+// that lacks its device skips, or fails if HARNESS_RDMA is set. On an emulated
+// machine, HARNESS_SCALE shrinks the work and stretches the timeouts: see [Scaled].
 package harness
 
 import (
@@ -29,11 +33,10 @@ import (
 	"github.com/spindle-go/spindle"
 )
 
-const (
-	defaultLimit = time.Minute
-	// grace is how long a process has to wind up once its scene is over.
-	grace = 5 * time.Second
-)
+const defaultLimit = time.Minute
+
+// grace is how long a process has to wind up once its scene is over.
+var grace = Patience(5 * time.Second)
 
 // Scene says how a test's processes are set up. The zero value is one peer that
 // has dialled the test's own side on IPv4 loopback, with default settings.
@@ -84,6 +87,7 @@ func (sc Scene) Run(t *testing.T, main, peer func(*Side)) {
 				if role := os.Getenv(roleVariable); role != "" {
 					play(t, sc, p, role, main, peer)
 				} else {
+					p.require(t)
 					sc.conduct(t)
 				}
 			})
@@ -94,7 +98,7 @@ func (sc Scene) Run(t *testing.T, main, peer func(*Side)) {
 	}
 	running.Wait()
 	if !played {
-		t.Skipf("this system has none of the plugins %q", sc.Only)
+		t.Skipf("the scene is for none of the plugins in use (it wants %q)", sc.Only)
 	}
 }
 
