@@ -9,7 +9,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-go/spindle/plugins"
+	"github.com/spindle-go/spindle/plugins/tcp"
 )
+
+type withOptions struct{ plugins.Plugin }
+
+func (withOptions) Options() []plugins.Option { return []plugins.Option{{Name: "depth"}} }
 
 func TestEveryConfigFieldReachesItsSetting(t *testing.T) {
 	values, err := Config{
@@ -19,7 +26,8 @@ func TestEveryConfigFieldReachesItsSetting(t *testing.T) {
 		Priorities: map[string]int{"tcp": 7}, EagerLimits: map[string]int{"tcp": 8}, LogLevel: "info",
 		Key: "0123456789abcdef", Reconnect: 4 * time.Second,
 		Networks: []string{"eth1"}, Advertise: "gate", SocketMode: 0o660, SocketGroup: "staff",
-		IgnoreEnv: true,
+		LoanBudget: 7 << 20, PluginOptions: map[string]map[string]string{"tcp": {"depth": "9"}},
+		Instances: []plugins.Plugin{withOptions{tcp.Plugin()}}, IgnoreEnv: true,
 	}.resolve()
 	require.NoError(t, err)
 
@@ -39,6 +47,7 @@ func TestEveryConfigFieldReachesItsSetting(t *testing.T) {
 		`Priorities["tcp"]`: "7", `EagerLimits["tcp"]`: "8B", "LogLevel": "info",
 		"Key": "(hidden)", "Reconnect": "4s",
 		"Networks": "eth1", "Advertise": "gate", "SocketMode": "0660", "SocketGroup": "staff",
+		"LoanBudget": "7MiB", `PluginOptions["tcp"]["depth"]`: "9",
 	}, given)
 	for field := range reflect.TypeFor[Config]().Fields() {
 		assert.Contains(t, fields, field.Name, "the table of settings lacks a field")

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/spindle-go/spindle/internal/engine"
 	"github.com/spindle-go/spindle/internal/handshake"
 	"github.com/spindle-go/spindle/internal/relink"
+	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -187,6 +189,9 @@ func (a *connActor) establish(o outcome) {
 	c.info.Store(&Info{PeerName: o.Peer.Name, Identity: o.Identity})
 	if c.engine == nil {
 		a.newEngine()
+	}
+	if slices.Contains(o.Peer.Features, wire.Feature) {
+		c.engine.Extend()
 	}
 	a.watchdog = newWatchdog(n.opts.Settings, o.Peer.PeerTimeout)
 	if n.healTime(o.Peer) > 0 {

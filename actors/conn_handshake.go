@@ -11,6 +11,7 @@ import (
 	"github.com/spindle-go/spindle/internal/address"
 	"github.com/spindle-go/spindle/internal/errs"
 	"github.com/spindle-go/spindle/internal/handshake"
+	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -70,7 +71,7 @@ func (n *Node) local(ctx context.Context) (handshake.Local, error) {
 	offers, err := n.offers(ctx)
 	s := n.opts.Settings
 	return handshake.Local{
-		Name: s.Name, ID: n.id, PeerTimeout: s.PeerTimeout, Plugins: offers,
+		Name: s.Name, ID: n.id, PeerTimeout: s.PeerTimeout, Plugins: offers, Features: []string{wire.Feature},
 		Security: n.opts.Security, Terms: handshake.Terms{Reconnect: s.Reconnect},
 	}, err
 }

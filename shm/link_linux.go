@@ -23,6 +23,8 @@ type link struct {
 	waker   plugins.Waker
 	arms    uint
 	rings   [64]byte // where rings of the doorbell are read to
+	oob     [24]byte // with room for a file
+	files   files
 }
 
 // newLink takes over segment and socket.
@@ -54,7 +56,7 @@ func (l *link) Arm(room bool) bool {
 // silence takes past rings off the doorbell, and finds out whether the peer has
 // hung up.
 func (l *link) silence() error {
-	switch n, errno := rawio.Recv(l.socket, l.rings[:]); {
+	switch n, errno := l.readSocket(); {
 	case errno == 0 && n > 0, errno == unix.EAGAIN, errno == unix.EINTR:
 		return nil
 	case errno == 0, errno == unix.ECONNRESET:
@@ -72,5 +74,8 @@ func (l *link) Trim() {
 }
 
 func (l *link) Close() error {
+	for _, f := range l.files.kept {
+		f.Close()
+	}
 	return errors.Join(unix.Close(l.socket), unix.Munmap(l.segment))
 }

@@ -52,6 +52,7 @@ func (c *Conn) BeginClose() {
 	for _, r := range c.outbound {
 		c.failUnbegun(r)
 	}
+	c.failOperations()
 	c.transmit()
 	if !c.started {
 		c.end(nil)
@@ -87,6 +88,7 @@ func (c *Conn) discardUnread() {
 
 func (c *Conn) stopSending(err, reason error) {
 	c.sendErr = err
+	c.dropRoutes()
 	if c.reason == nil {
 		c.reason = reason
 	}
@@ -110,17 +112,24 @@ func (c *Conn) stopReceiving(err error) {
 	c.e.feedHungry()
 }
 
-// failSends ends every send that is not complete, whether it has begun or not.
+// failSends ends every send that is not complete, whether it has begun or not,
+// unless the peer may be reading it.
 func (c *Conn) failSends() {
 	for _, l := range c.lanes {
 		l.readyNode.remove()
 		completeAll(&l.queue, c.sendErr)
 	}
-	for id, r := range c.outbound {
-		delete(c.outbound, id)
-		r.node.remove()
-		r.complete(c.sendErr)
+	for _, r := range c.outbound {
+		if r.node.remove(); r.offered == 0 {
+			c.failTransfer(r)
+		}
 	}
+	c.failOperations()
+}
+
+func (c *Conn) failTransfer(r *Request) {
+	delete(c.outbound, r.id)
+	r.complete(c.sendErr)
 }
 
 func (c *Conn) acceptFarewell(kind wire.Kind, arg uint64) error {
@@ -152,7 +161,7 @@ func (c *Conn) acceptFarewell(kind wire.Kind, arg uint64) error {
 
 // finIfDue sends Fin once the last accepted message has left.
 func (c *Conn) finIfDue() {
-	if c.sendErr != nil && !c.finSent && c.copies.len == 0 && len(c.outbound) == 0 {
+	if c.sendErr != nil && !c.finSent && c.copies.len == 0 && len(c.outbound) == 0 && !c.access.underWay() {
 		c.control(control{op: wire.Op(wire.Fin, 0, 0), arg: c.received.messages})
 		c.finSent = true
 	}

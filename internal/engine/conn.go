@@ -44,16 +44,19 @@ type Conn struct {
 	// Written under both mu and tx, so either serves for reading.
 	link   plugins.Link // nil before Start, between links and after the end
 	filler plugins.Filler
+	passer plugins.FilePasser // these two are nil unless the peer is extended
+	card   *card
 	clear  bool // nothing needs to leave ahead of an eager message
 
 	eagerBytes atomic.Int64 // the link's eager limit
 
 	// A sender and the driver are often on different cores.
-	_    [cpu.LineBytes]byte
-	tx   sync.Mutex
-	sent traffic // under tx
-	held bool    // under tx: the link holds frames, and the engine has been told
-	_    [cpu.LineBytes]byte
+	_      [cpu.LineBytes]byte
+	tx     sync.Mutex
+	sent   traffic // under tx
+	held   bool    // under tx: the link holds frames, and the engine has been told
+	lender lender  // under tx
+	_      [cpu.LineBytes]byte
 
 	received traffic
 	frames   uint64         // received, other than eager messages
@@ -61,7 +64,9 @@ type Conn struct {
 	hot      bool
 	outgoing bool // transmit has something to do
 	stalled  bool // and the link has no room for it
-	activity activity
+	// onlyReaping says that all it has to do is to look for the card's completions.
+	onlyReaping bool
+	activity    activity
 
 	lanes    map[*Space]*Lane
 	inLanes  []*Lane // by the peer's number for the space
@@ -71,6 +76,7 @@ type Conn struct {
 
 	controls controls
 	ready    list[Lane]    // have sends that could leave
+	blocked  list[Lane]    // would, but for a fence or a buffer that is not mapped yet
 	streams  list[Request] // pulled, taking turns
 	copies   list[Request] // accepted but not gone, oldest first
 	flushes  flushes
@@ -83,6 +89,16 @@ type Conn struct {
 	pulling  int    // inbound transfers that have been pulled
 	pieces   uint64 // rises with their progress
 	progress uint64 // rises with that of any transfer or queued send
+
+	// Windows and loans.
+	extended     bool           // the peer knows their frames
+	access       *access        // nil before the first Attach
+	fences       list[windowOp] // posted writes that later messages wait for
+	lastFence    uint64
+	attachments  map[uint16]*attachment
+	answers      answers
+	borrowed     []*peerBuffer // by slot
+	warnedOfView bool
 
 	started, wanted, peerRenewed bool
 	pause
@@ -171,6 +187,13 @@ func (c *Conn) lane(s *Space) *Lane {
 	return l
 }
 
+// Extend says, before the first Start, that the peer has offered wire.Feature.
+func (c *Conn) Extend() {
+	c.e.lock()
+	defer c.e.mu.Unlock()
+	c.extended = true
+}
+
 // Start gives the connection a link, and starts that. Messages of up to eagerLimit
 // bytes are sent on it unannounced.
 func (c *Conn) Start(link plugins.Link, eagerLimit int) {
@@ -186,7 +209,12 @@ func (c *Conn) Start(link plugins.Link, eagerLimit int) {
 	c.held = true // it may have frames of an earlier link to send again
 	c.eagerBytes.Store(int64(min(eagerLimit, plugins.MaxFrame)))
 	c.filler, _ = link.(plugins.Filler)
+	if c.extended {
+		c.passer, _ = link.(plugins.FilePasser)
+		c.card = newCard(link)
+	}
 	c.tx.Unlock()
+	c.reattach()
 	e.heat(c)
 	c.transmit()
 	e.rouse()

@@ -68,6 +68,9 @@ func (e *Engine) serveLinks(except *Conn, handle bool) (worked bool) {
 	if e.commands.Load() != nil {
 		e.obey()
 	}
+	if worked = e.copying.len != 0; worked {
+		e.copyOn()
+	}
 	// The list can change under a handler. A link that is skipped because of
 	// that is served next time.
 	for i := 0; i < len(e.hot); i++ {
@@ -112,7 +115,7 @@ func (e *Engine) heat(c *Conn) {
 
 // cool arms c's link and stops polling it, unless it has work.
 func (e *Engine) cool(c *Conn) bool {
-	if c.outgoing && !c.stalled {
+	if c.outgoing && !c.stalled && !c.onlyReaping {
 		return false
 	}
 	c.tx.Lock()
@@ -147,7 +150,7 @@ func (e *Engine) sleep() bool {
 
 // busy reports whether a driver would find something to do.
 func (e *Engine) busy() bool {
-	return len(e.hot) != 0 || e.commands.Load() != nil || e.deliverable.len != 0 && !e.handling.running
+	return len(e.hot) != 0 || e.commands.Load() != nil || e.copying.len != 0 || e.deliverable.len != 0 && !e.handling.running
 }
 
 // quiet reports whether the engine can do without a driver and without a tick.

@@ -16,7 +16,10 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -63,6 +66,10 @@ type Engine struct {
 	budget      budget
 	freed       int // bytes since the hungry were last fed
 
+	windows  map[windowKey]*Window
+	retiring sync.WaitGroup // goroutines that give up views; added to under mu
+	copying  list[Request]  // receives of loaned messages
+
 	handling handling
 	upkeep   upkeep
 	poller   poller
@@ -82,12 +89,13 @@ var errNodeClosed = fmt.Errorf("%w: the node is closed", errs.ErrClosed)
 // New starts an engine.
 func New(o Options) (*Engine, error) {
 	e := &Engine{
-		opts:   o,
-		epoch:  time.Now(),
-		budget: newBudget(o.NodeBudget),
-		idle:   newIdlePolicy(o.Poll),
-		conns:  map[matching.Source]*Conn{},
-		spaces: map[string]*Space{},
+		opts:    o,
+		epoch:   time.Now(),
+		budget:  newBudget(o.NodeBudget),
+		idle:    newIdlePolicy(o.Poll),
+		conns:   map[matching.Source]*Conn{},
+		spaces:  map[string]*Space{},
+		windows: map[windowKey]*Window{},
 	}
 	e.space("").opened = true
 	e.upkeep.countProcs()
@@ -147,13 +155,17 @@ func (e *Engine) Refuse() {
 }
 
 // Close is the last step, after every link is closed. It drops unread messages,
-// and waits for the engine's goroutines until ctx ends.
+// closes the windows, and waits for the engine's goroutines until ctx ends.
 func (e *Engine) Close(ctx context.Context) error {
 	e.Refuse()
 	e.lock()
 	for _, c := range e.conns {
 		c.abort(errNodeClosed)
 	}
+	for e.copying.len != 0 {
+		e.copyOn()
+	}
+	windows := slices.Collect(maps.Values(e.windows))
 	set := e.watcher.set
 	e.watcher.set = nil
 	e.stopWatchdog()
@@ -167,13 +179,18 @@ func (e *Engine) Close(ctx context.Context) error {
 	if set != nil {
 		set.Close()
 	}
+	var err error
+	for _, w := range windows {
+		err = errors.Join(err, w.Close())
+	}
+	e.retiring.Wait()
 	var giveUp <-chan struct{}
 	if inHandler {
 		giveUp = ctx.Done()
 	}
 	select {
 	case <-e.poller.exited:
-		return nil
+		return err
 	case <-giveUp:
 		return fmt.Errorf("spindle: close: a handler has not returned: %w", ctx.Err())
 	}

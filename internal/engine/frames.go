@@ -83,7 +83,7 @@ func (l *Lane) acceptEager(tag uint64, data []byte, handle bool) error {
 	c.received.add(len(data))
 
 	var h *handler
-	if r := l.claim(tag, len(data)); r != nil {
+	if r := l.claim(tag, len(data), false); r != nil {
 		copy(r.buf, data)
 		r.received()
 	} else if h = l.handlerAtOnce(tag, len(data), handle); h == nil {
@@ -104,7 +104,7 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 	switch kind {
 	case wire.Data:
 		return c.acceptData(f.Arg, f.Data)
-	case wire.Announce, wire.Need, wire.Refund:
+	case wire.Announce, wire.Loaned, wire.Need, wire.Refund:
 		if int(number) >= len(c.inLanes) {
 			return errUnknownSpace
 		}
@@ -113,6 +113,8 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 			return nil
 		case kind == wire.Announce:
 			return l.acceptAnnouncement(f.Arg, flags, f.Data)
+		case kind == wire.Loaned:
+			return l.acceptLoaned(f.Arg, f.Data)
 		case c.finSeen:
 			return errAfterFin
 		case kind == wire.Need:
@@ -142,6 +144,22 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 		return c.acceptPause(flags)
 	case wire.Closing, wire.Fin, wire.FinAck:
 		return c.acceptFarewell(kind, f.Arg)
+	case wire.Attach, wire.Detach, wire.Put, wire.Get, wire.Combine, wire.FetchCombine, wire.CompareSwap:
+		return c.acceptOperation(f)
+	case wire.Outcome:
+		return c.acceptOutcome(wire.Verdict(f.Arg), f.Data)
+	case wire.Revoke:
+		return c.acceptRevoke(number)
+	case wire.Buffer:
+		return c.acceptBuffer(f.Arg, f.Data)
+	case wire.Mapped:
+		return c.acceptMapped(f.Arg, flags)
+	case wire.Forget:
+		return c.acceptForget(f.Arg)
+	case wire.Offer:
+		return c.acceptOffer(f.Arg, f.Data)
+	case wire.Fetched:
+		return c.acceptFetched(flags)
 	}
 	return fmt.Errorf("a frame of unknown kind %d", kind)
 }

@@ -117,7 +117,11 @@ func (e *Engine) deliver() {
 		}
 		tag := m.entry.Tag()
 		m.unqueue() // which offers the lane again
-		l.runHandlers(l.space.handlerFor(tag), tag, m.payload()[:m.length:m.length], 0)
+		h := l.space.handlerFor(tag)
+		if m.loaned != nil {
+			h = h.copying()
+		}
+		l.runHandlers(h, tag, m.payload()[:m.length:m.length], 0)
 		m.recycle()
 	}
 }

@@ -10,9 +10,9 @@ import (
 // receives take what is queued, and sends wait.
 
 // pause is how far a connection has come towards giving up its link in order.
-// Each side finishes the transfers that it is streaming, starts no more, and
-// sends Pause, after which it sends only heartbeats. A side that has sent one
-// and seen one has nothing on the link in either direction.
+// Each side finishes the transfers and operations that it has begun, starts no
+// more, and sends Pause, after which it sends only heartbeats and answers. A side
+// that has sent one and seen one has nothing on the link in either direction.
 type pause struct {
 	pausing, pauseSent, pauseSeen bool
 	renews                        wire.Flags // of our Pause
@@ -81,7 +81,7 @@ func (c *Conn) acceptPause(flags wire.Flags) error {
 
 // pauseIfDue is called with tx held, when every control frame has gone.
 func (c *Conn) pauseIfDue() {
-	if c.pausing && c.streams.len == 0 {
+	if c.pausing && c.streams.len == 0 && !c.card.offering() && !c.access.underWay() {
 		c.pauseSent = c.put(wire.Op(wire.Pause, c.renews, 0), 0, nil)
 	}
 }
@@ -106,11 +106,16 @@ func (c *Conn) unlink(cause error) {
 
 func (c *Conn) dropLink() {
 	c.tx.Lock()
-	c.link, c.filler, c.clear, c.held = nil, nil, false, false
+	card := c.card
+	if card != nil {
+		card.Halt()
+	}
+	c.link, c.filler, c.passer, c.card, c.clear, c.held = nil, nil, nil, nil, false, false
 	c.tx.Unlock()
 	c.e.unwatch(c)
 	c.e.drop(c)
-	c.outgoing, c.stalled = false, false
+	c.dropExtensions(card)
+	c.outgoing, c.stalled, c.onlyReaping = false, false, false
 }
 
 // want tells the owner, once, that a connection which has never had a link

@@ -11,7 +11,7 @@ import (
 // recvQueued is the rest of Recv, which holds mu, when the fast path does not
 // serve.
 func (s *Space) recvQueued(ctx context.Context, from *Lane, m Match, buf []byte) (Status, error) {
-	if msg := s.find(from, m); msg != nil && msg.transfer == nil {
+	if msg := s.find(from, m); msg != nil && msg.transfer == nil && msg.loaned == nil {
 		st := msg.status()
 		st.N = copy(buf, msg.payload())
 		msg.discard()
@@ -60,21 +60,29 @@ func (s *Space) RecvMessage(ctx context.Context, from *Lane, m Match) (*Lane, St
 		return nil, Status{}, nil, err
 	}
 	r := newRequest(kindRecvAlloc, s, from, nil)
-	s.e.lock()
-	s.e.calls++
-	r.post(m)
-	r.finish(ctx)
-	var lane *Lane
-	if r.status.Lane != nil {
-		lane = r.status.Lane.conn.lanes[s]
-	}
-	s.e.unlock()
+	lane := r.receive(ctx, m)
 	st, data, err := r.status, r.buf, r.err
 	r.Release()
 	if err != nil {
 		data = nil
 	}
 	return lane, st, data, err
+}
+
+// receive posts r and waits for it. It returns the lane that the message came in.
+func (r *Request) receive(ctx context.Context, m Match) (lane *Lane) {
+	e := r.e
+	e.lock()
+	e.calls++
+	r.post(m)
+	r.finish(ctx)
+	if st := r.status; st.Lane != nil {
+		if lane = r.lane; lane == nil {
+			lane = st.Lane.conn.lanes[r.space]
+		}
+	}
+	e.unlock()
+	return lane
 }
 
 func (s *Space) find(from *Lane, m Match) *message {
@@ -117,7 +125,13 @@ func (r *Request) repost() {
 
 // take gives a waiting message to r, which is not queued.
 func (r *Request) take(msg *message) {
-	if !r.match(msg.lane, msg.entry.Tag(), msg.length) {
+	if !r.match(msg.lane, msg.entry.Tag(), msg.length, msg.loaned != nil) {
+		return
+	}
+	if p := msg.loaned; p != nil {
+		msg.loaned = nil
+		msg.discard()
+		r.takeLoaned(p)
 		return
 	}
 	if t := msg.transfer; t != nil {
@@ -131,18 +145,27 @@ func (r *Request) take(msg *message) {
 
 // match prepares r for a message. It reports false if r has failed instead, and
 // the message stays for another receive.
-func (r *Request) match(l *Lane, tag uint64, length int) bool {
+func (r *Request) match(l *Lane, tag uint64, length int, loaned bool) bool {
 	c := l.conn
 	r.status = Status{Lane: c.main, Tag: tag, Len: length}
 	l.space.recent = l
-	if r.kind != kindRecvAlloc {
+	if r.kind == kindRecv {
+		return true
+	}
+	r.owned.release() // it may have been matched to a message that was withdrawn
+	if r.owned = nil; r.kind == kindBorrow && loaned {
 		return true
 	}
 	if limit := r.e.opts.MaxAlloc; length > limit {
 		r.complete(fmt.Errorf("%w: %d bytes from %q, and MaxAlloc is %d: take it with Recv, or raise SPINDLE_MAX_ALLOC", errs.ErrTooLarge, length, c.peer, limit))
 		return false
 	}
-	r.buf = make([]byte, length)
+	if r.kind == kindBorrow {
+		r.owned = newBuffer(length)
+		r.buf = r.owned.bytes[:length:length]
+	} else {
+		r.buf = make([]byte, length)
+	}
 	return true
 }
 
@@ -161,14 +184,14 @@ func truncation(st Status) error {
 
 // claim removes and returns the earliest posted receive that takes a new
 // message, or nil.
-func (l *Lane) claim(tag uint64, length int) *Request {
+func (l *Lane) claim(tag uint64, length int, loaned bool) *Request {
 	for q := &l.space.posted; q.Len() != 0; {
 		entry := q.Find(l.conn.source, tag)
 		if entry == nil {
 			break
 		}
 		q.Remove(entry)
-		if r := entry.Value; r.match(l, tag, length) {
+		if r := entry.Value; r.match(l, tag, length, loaned) {
 			return r
 		}
 	}

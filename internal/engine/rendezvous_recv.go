@@ -24,7 +24,10 @@ type inbound struct {
 	dst  []byte // may be shorter than what was pulled
 	sync bool   // a pull tells the sender that it has been matched
 	due  int64
-	node node[inbound]
+	// offered counts the bytes that the hardware is reading into dst.
+	offered    int
+	unreadable bool // an offer has been refused, so all later ones are
+	node       node[inbound]
 }
 
 var inbounds = sync.Pool{New: func() any { return new(inbound) }}
@@ -53,7 +56,7 @@ func (l *Lane) acceptAnnouncement(tag uint64, flags wire.Flags, body []byte) err
 		t.begin(length)
 	}
 
-	if r := l.claim(tag, length); r != nil {
+	if r := l.claim(tag, length, false); r != nil {
 		t.req = r
 		t.pull(r.buf)
 		if !t.sync {
@@ -143,6 +146,9 @@ func (c *Conn) acceptData(id uint64, data []byte) error {
 		}
 		c.current = t
 	}
+	if t.offered != 0 {
+		return errors.New("data came for a transfer that is being fetched")
+	}
 	offset, err := t.Piece(len(data))
 	if err != nil {
 		return err
@@ -184,11 +190,15 @@ func (t *inbound) fill() {
 			}
 		}
 	}
+	t.finishIfWhole()
+}
+
+func (t *inbound) finishIfWhole() {
 	if t.State() != rendezvous.Complete {
 		return
 	}
-	c.received.add(t.Len())
 	l, r := t.lane, t.req
+	l.conn.received.add(t.Len())
 	if r == nil {
 		t.unhold()
 		l.release(envelopeCharge)
@@ -226,6 +236,9 @@ func (c *Conn) acceptWithdrawal(id uint64) error {
 
 // drop gives up a transfer, and returns the receive that was matched to it.
 func (t *inbound) drop(pulled bool) *Request {
+	if t.offered != 0 {
+		t.orphan()
+	}
 	r := t.req
 	if t.msg != nil {
 		t.msg.discard()

@@ -53,8 +53,7 @@ func (c *Conn) acceptPull(id uint64, body []byte) error {
 	}
 	c.streams.push(&r.node, r)
 	c.progress++
-	c.outgoing = true
-	c.e.heat(c)
+	c.wantTurn()
 	return nil
 }
 
@@ -66,26 +65,37 @@ func (c *Conn) putPiece() {
 		for len(r.buf) == 0 {
 			r.buf, r.parts = r.parts[0], r.parts[1:]
 		}
+		if c.card != nil && c.putOffer(r) {
+			return
+		}
 		n = c.link.SendBulk(plugins.Header{Op: op, Arg: r.id}, r.buf[:min(left, len(r.buf))])
 		c.held, c.stalled = true, n == 0
 	} else {
 		c.put(op, r.id, nil)
 	}
-	if c.stalled {
+	if c.stalled || c.advance(r, n) {
 		return
 	}
-	r.buf = r.buf[n:]
-	r.sender.Sent(n)
-	c.progress++
-	if r.sender.State() == rendezvous.Complete {
-		r.node.remove()
-		delete(c.outbound, r.id)
-		c.sent.add(r.status.Len)
-		r.sent()
-	} else if c.streams.len > 1 && r.sender.Moved()/streamTurnBytes != (r.sender.Moved()-n)/streamTurnBytes {
+	if c.streams.len > 1 && r.sender.Moved()/streamTurnBytes != (r.sender.Moved()-n)/streamTurnBytes {
 		r.node.remove()
 		c.streams.push(&r.node, r)
 	}
+}
+
+// advance notes that n more bytes of r have gone, and reports whether that has
+// completed it.
+func (c *Conn) advance(r *Request, n int) bool {
+	r.buf = r.buf[n:]
+	r.sender.Sent(n)
+	c.progress++
+	if r.sender.State() != rendezvous.Complete {
+		return false
+	}
+	r.node.remove()
+	delete(c.outbound, r.id)
+	c.sent.add(r.status.Len)
+	r.sent()
+	return true
 }
 
 // streamTurnBytes is how much one transfer sends before the next has its turn,

@@ -19,8 +19,10 @@ const (
 	kindSendCopy             // accepted already: nobody waits for it, and it cannot be cancelled
 	kindRecv
 	kindRecvAlloc
+	kindBorrow
 	kindProbe
 	kindFlush
+	kindAccess
 )
 
 // Request is an operation in progress.
@@ -49,10 +51,18 @@ type operation struct {
 	abandoned error
 
 	parts  [][]byte // what follows buf in a send
-	owned  *buffer  // released at completion
+	owned  *buffer  // released at completion, unless it is borrowed
 	sender rendezvous.Sender
 	id     uint64 // of a transfer, or of a flush's ping
 	copyNo uint64 // of a copy, or of the last that a flush covers
+
+	fence               uint64 // of the last posted write before a send
+	offered             int    // bytes of a send that the peer may be reading
+	unreadable, refused bool   // the rest goes in frames; because the peer said so
+
+	loan   *loanBuffer // that a send lies in
+	loaned *peerBuffer // that a receive's message lies in
+	op     *windowOp
 
 	node, copyNode node[Request]
 }
@@ -81,11 +91,13 @@ func (r *Request) Release() {
 func (r *Request) complete(err error) {
 	e, done, isCopy := r.e, r.done, r.kind == kindSendCopy
 	r.err, r.parts = err, nil
-	r.owned.release()
+	if r.kind != kindBorrow {
+		r.owned.release()
+	}
 	if isCopy {
 		r.lane.copyGone(r)
 	}
-	if r.kind != kindRecvAlloc {
+	if r.kind != kindRecvAlloc && r.kind != kindBorrow {
 		r.buf = nil
 	}
 	for i, w := range r.waiters {
@@ -239,7 +251,7 @@ func (r *Request) Cancel() bool {
 
 func (r *Request) cancel(err error) bool {
 	switch r.kind {
-	case kindRecv, kindRecvAlloc:
+	case kindRecv, kindRecvAlloc, kindBorrow:
 		if !r.posted.Queued() {
 			r.abandoned = err
 			return false
@@ -249,6 +261,10 @@ func (r *Request) cancel(err error) bool {
 		r.space.probes.Remove(&r.posted)
 	case kindFlush:
 		r.node.remove()
+	case kindAccess:
+		if !r.op.cancel() {
+			return false
+		}
 	default:
 		c := r.lane.conn
 		if !c.withdraw(r) {

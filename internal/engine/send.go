@@ -126,6 +126,7 @@ func (l *Lane) submit(r *Request) {
 // queueSend is the rest of submit, for a send that has been admitted.
 func (l *Lane) queueSend(r *Request) {
 	c := l.conn
+	r.fence = c.lastFence
 	l.queue.push(&r.node, r)
 	c.ready.push(&l.readyNode, l)
 	c.tx.Lock()
@@ -181,6 +182,7 @@ func (c *Conn) withdraw(r *Request) bool {
 	if r.sender.State() == rendezvous.Idle {
 		r.node.remove()
 		c.ready.push(&r.lane.readyNode, r.lane) // the next may be able to go
+		c.unblock()
 		return true
 	}
 	if !r.sender.Withdraw() {

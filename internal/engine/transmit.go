@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/plugins"
@@ -17,8 +18,9 @@ func (c *Conn) transmit() bool {
 	return c.transmitLocked()
 }
 
-// transmitLocked sends control frames, then messages, then one piece of one
-// transfer. So a small message never waits for more than a piece.
+// transmitLocked sends answers and control frames, then a turn of operations, then
+// messages, then one piece of one transfer.
+// So a small message never waits for more than a piece.
 func (c *Conn) transmitLocked() bool {
 	if c.link == nil {
 		c.outgoing = false
@@ -30,7 +32,16 @@ func (c *Conn) transmitLocked() bool {
 	if c.sendErr != nil && !c.pauseSent && !c.pauseSeen {
 		c.pausing = false // the close needs the link
 	}
-	if !c.pauseSent && c.putControls() {
+	if c.card.working() {
+		c.reap()
+	}
+	if c.answers.queue.len() != 0 {
+		c.putAnswers()
+	}
+	if !c.pauseSent && !c.stalled && c.putControls() {
+		if c.access != nil {
+			c.putOperations()
+		}
 		for n := c.ready.len; n > 0 && !c.stalled && !c.pausing; n-- {
 			c.ready.pop().putQueued()
 		}
@@ -47,8 +58,12 @@ func (c *Conn) transmitLocked() bool {
 		c.held = false
 	}
 	c.stalled = c.stalled || c.held
-	c.clear = c.controls.len() == 0 && c.sendErr == nil && !c.pausing
-	c.outgoing = c.stalled || c.ready.len != 0 && !c.pausing || c.streams.len != 0 && !c.pauseSent || c.farewellDue() || c.pauseSent && c.pauseSeen
+	c.clear = c.controls.len() == 0 && c.sendErr == nil && !c.pausing && c.fences.len == 0
+	c.outgoing = c.stalled || c.ready.len != 0 && !c.pausing || c.streams.len != 0 && !c.pauseSent || c.farewellDue() || c.pauseSent && c.pauseSeen ||
+		c.access != nil && c.access.more
+	if c.onlyReaping = !c.outgoing && c.card.working(); c.onlyReaping {
+		c.outgoing = true
+	}
 	if c.outgoing {
 		c.e.heat(c)
 	}
@@ -88,9 +103,17 @@ func (l *Lane) putQueued() {
 			l.clear = true
 			return
 		}
+		if f := c.fences.first(); f != nil && f.fence <= r.fence {
+			c.blocked.push(&l.readyNode, l)
+			return
+		}
 		cost := r.status.Len + wire.MessageCharge
 		small := r.status.Len <= c.eagerLimit() && r.kind != kindSendSync && r.parts == nil
 		switch {
+		case r.loan != nil:
+			if !l.putQueuedLoan(r) {
+				return
+			}
 		case small && l.credit >= cost:
 			if l.putEager(r.status.Tag, r.buf) {
 				r.node.remove()
@@ -111,11 +134,26 @@ func (l *Lane) putQueued() {
 	c.ready.push(&l.readyNode, l)
 }
 
+// unblock gives the lanes that wait for a fence or a buffer another look.
+func (c *Conn) unblock() {
+	for l := c.blocked.pop(); l != nil; l = c.blocked.pop() {
+		c.ready.push(&l.readyNode, l)
+	}
+	c.wantTurn()
+}
+
+// wantTurn has the driver transmit.
+func (c *Conn) wantTurn() {
+	c.outgoing, c.onlyReaping = true, false
+	c.e.heat(c)
+}
+
 // control is a frame that needs no credit.
 type control struct {
 	op     uint32
 	arg    uint64
-	length int // the payload of Pull
+	length int    // in the payload of Pull and Buffer
+	file   uint64 // in that of Buffer
 }
 
 // controls queues them while the link is full.
@@ -143,8 +181,13 @@ func (c *Conn) control(f control) {
 	if kind, _, _ := wire.ParseOp(f.op); kind != wire.Withdraw {
 		c.controls.answers++
 	}
-	c.outgoing = true
-	c.e.heat(c)
+	c.wantTurn()
+}
+
+// remove drops the frames of those kinds.
+func (q *controls) remove(kinds ...wire.Kind) {
+	q.frames = slices.DeleteFunc(q.frames[q.head:], func(f control) bool { return slices.Contains(kinds, wire.Kind(f.op)) })
+	q.head = 0
 }
 
 func (c *Conn) checkAnswers() error {
@@ -163,6 +206,8 @@ func (c *Conn) putControls() bool {
 		switch kind, _, space := wire.ParseOp(f.op); kind {
 		case wire.Pull:
 			body = wire.AppendLength(body, f.length)
+		case wire.Buffer:
+			body = wire.AppendAnnounce(body, f.file, f.length)
 		case wire.Space:
 			body = append(body, c.outLanes[space].space.name...)
 		}

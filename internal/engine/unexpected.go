@@ -11,9 +11,10 @@ type message struct {
 	entry    matching.Message[*message]
 	lane     *Lane
 	length   int
-	charge   int      // what its payload costs the budget; 0 until it is pulled
-	transfer *inbound // nil once it is whole
-	buffer   *buffer  // nil if small holds it
+	charge   int         // what its payload costs the budget; 0 until it is pulled
+	transfer *inbound    // nil once it is whole
+	buffer   *buffer     // nil if small holds it
+	loaned   *peerBuffer // or this
 	small    [16]byte
 	forced   bool // pulled for a handler beyond the node's budget
 }
@@ -60,6 +61,9 @@ func (m *message) allocate() []byte {
 }
 
 func (m *message) payload() []byte {
+	if m.loaned != nil {
+		return m.loaned.view.Data[:m.length]
+	}
 	if m.buffer != nil {
 		return m.buffer.bytes
 	}
@@ -104,6 +108,9 @@ func (m *message) unqueue() {
 
 func (m *message) recycle() {
 	m.buffer.release()
-	m.lane, m.transfer, m.buffer, m.charge = nil, nil, nil, 0
+	if m.loaned != nil {
+		m.loaned.giveBack()
+	}
+	m.lane, m.transfer, m.buffer, m.loaned, m.charge = nil, nil, nil, nil, 0
 	messages.Put(m)
 }

@@ -55,7 +55,7 @@ func (c *Conn) Vitals() Vitals {
 		e.feedHungry()
 	}
 	owed := c.pulling != 0 && !c.pauseSeen
-	v := Vitals{Frames: c.heard(), Payload: c.progress, Transferring: !c.pauseSent && (owed || c.streams.len != 0), Closing: c.closing || c.peerClosing}
+	v := Vitals{Frames: c.heard(), Payload: c.progress, Transferring: !c.pauseSent && (owed || c.streams.len != 0 || c.card.offering() || c.access.underWay()), Closing: c.closing || c.peerClosing}
 	switch {
 	case owed:
 		v.Payload = c.pieces // our own sends must not hide a peer that owes us data
@@ -81,6 +81,8 @@ func (c *Conn) trimIfIdle() {
 	for _, l := range c.outLanes {
 		l.refund()
 	}
+	c.lender.collect(c.lender.away.len)
+	c.forgetFree(func() bool { return !c.pausing })
 	c.transmitLocked()
 }
 

@@ -30,6 +30,8 @@ type Local struct {
 	PeerTimeout time.Duration
 	// Plugins is every known plugin, best first.
 	Plugins []Plugin
+	// Features go into the hello.
+	Features []string
 	// Want, on a dialler, is the name that the peer must have, if any.
 	Want string
 	// Admit, on a listener, is asked once a link is agreed, and before the

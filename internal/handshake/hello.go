@@ -24,6 +24,8 @@ type Hello struct {
 	PeerTimeout time.Duration `json:"peer_timeout_ns"`
 	Plugins     []Offer       `json:"plugins"`
 	Want        string        `json:"want,omitempty"`
+	// Features names what the side understands beyond its wire version.
+	Features []string `json:"features,omitempty"`
 	Terms
 }
 
@@ -72,7 +74,7 @@ func (u unauthorized) Error() string { return string(u) }
 func (unauthorized) Unwrap() error   { return errs.ErrUnauthorized }
 
 func (l Local) hello() Hello {
-	h := Hello{Name: l.Name, ID: l.ID, PeerTimeout: l.PeerTimeout, Want: l.Want, Terms: l.Terms}
+	h := Hello{Name: l.Name, ID: l.ID, PeerTimeout: l.PeerTimeout, Want: l.Want, Features: l.Features, Terms: l.Terms}
 	for _, p := range l.Plugins {
 		p.Unusable = clip(p.Unusable)
 		h.Plugins = append(h.Plugins, p.Offer)

@@ -52,6 +52,25 @@ const (
 	Pause                     // none: this side sends no more on this link
 	Ack                       // the count of frames received; only with Reconnect
 	Bye                       // none: the connection has ended, so do not wait for it; the same
+
+	// The rest go only to a peer that has offered Feature. Up to Revoke, the place
+	// of the space number has a handle that the attaching side chose.
+
+	Attach       // none; the window's key
+	Detach       // none
+	Put          // offset; the bytes
+	Get          // offset; the number of bytes
+	Combine      // offset; the values. The flags are the rule
+	FetchCombine // the same
+	CompareSwap  // offset; the word to compare with, and the new one
+	Outcome      // a Verdict on the oldest of those; what it fetched
+	Revoke       // none: the window is closing
+	Buffer       // slot; the file's number and the size of a buffer for loans
+	Mapped       // slot: the answer
+	Loaned       // tag; the slot and the message's length
+	Forget       // slot
+	Offer        // id; the length of a transfer's next piece, and its token
+	Fetched      // none: the answer to the oldest Offer
 )
 
 // Flags qualify a frame.
@@ -62,7 +81,8 @@ const (
 	Sync Flags = 1 << iota
 	// Answer on Credit says that it answers a Need.
 	Answer
-	// Refused on such an answer says that the budget is spent.
+	// Refused on such an answer says that the budget is spent, and on Mapped and
+	// Fetched that frames have to do.
 	Refused
 	// Pushed on Announce says that the message is paid for like an eager one,
 	// and that its data follows without a Pull.

@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/spindle-go/spindle/internal/combine"
+	"github.com/spindle-go/spindle/internal/errs"
+	"github.com/spindle-go/spindle/internal/shared"
+	"github.com/spindle-go/spindle/internal/wire"
+	"github.com/spindle-go/spindle/plugins"
+)
+
+// This file is the fast path of one-sided access: a window that is mapped here,
+// reached without a lock. Whatever is wrong or unusual falls through to an
+// operation, which finds out why.
+
+// Put writes data at off.
+func (w *RemoteWindow) Put(ctx context.Context, off int64, data []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if v := w.view.Load(); v != nil && w.bounds.allows(plugins.MayWrite, off, len(data)) && v.Enter() {
+		copy(v.Data[off:], data)
+		return leave(v)
+	}
+	return w.newPut(off, data).call(ctx)
+}
+
+// Get fills buf from off.
+func (w *RemoteWindow) Get(ctx context.Context, off int64, buf []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if v := w.view.Load(); v != nil && w.bounds.allows(plugins.MayRead, off, len(buf)) {
+		if copy(buf, v.Data[off:]); v.Live() {
+			return nil
+		}
+	}
+	return w.newGet(off, buf).call(ctx)
+}
+
+// AtomicKind is an operation on one word.
+type AtomicKind uint8
+
+// The kinds.
+const (
+	FetchAdd AtomicKind = iota
+	Swap
+	CompareSwap
+)
+
+// Atomic changes the word at off, and returns what it was.
+func (w *RemoteWindow) Atomic(ctx context.Context, kind AtomicKind, off int64, operand, compare uint64) (was uint64, err error) {
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	if v := w.view.Load(); v != nil && w.bounds.allows(plugins.MayAtomic, off, 8) && off&7 == 0 && v.Enter() {
+		switch word := combine.Word(v.Data[off:]); kind {
+		case FetchAdd:
+			was = word.Add(operand) - operand
+		case Swap:
+			was = word.Swap(operand)
+		default:
+			was = combine.CompareSwap(word, compare, operand)
+		}
+		return was, leave(v)
+	}
+	op := w.newAtomic(kind, off, operand, compare)
+	op.kept = true
+	if err = op.call(ctx); err == nil {
+		was = binary.LittleEndian.Uint64(op.fetched[:])
+	}
+	op.recycle()
+	return was, err
+}
+
+var errOvertaken = fmt.Errorf("%w, or its link was given up, during an operation that took over a second: that may have taken effect in part", errs.ErrWindowClosed)
+
+func leave(v *shared.View) error {
+	if v.Leave() {
+		return nil
+	}
+	return errOvertaken
+}
+
+// tryMapped does op, which has been checked, through the mapping if it can.
+func (op *windowOp) tryMapped() (done bool, err error) {
+	v := op.w.view.Load()
+	switch {
+	case v == nil || op.kind == wire.Attach || op.kind == flushKind:
+		return false, nil
+	case op.kind == wire.Get:
+		copy(op.out, v.Data[op.off:])
+		return v.Live(), nil
+	case !v.Enter():
+		return false, nil
+	}
+	switch mem, order := v.Data[op.off:], binary.LittleEndian; op.kind {
+	case wire.Put:
+		copy(mem, op.in)
+	case wire.CompareSwap:
+		order.PutUint64(op.out, combine.CompareSwap(combine.Word(mem), order.Uint64(op.in), order.Uint64(op.in[8:])))
+	default:
+		op.rule.Apply(mem, op.in, op.out)
+	}
+	return true, leave(v)
+}

@@ -1,0 +1,79 @@
+// Package shared gives windows and loans memory that two processes map: a Block
+// to its owner, and a View to each peer.
+//
+// A Block is a sealed memfd whose first page is a header. Either side can give it
+// up at any time without making a goroutine fault that still uses it, since
+// private memory takes its place.
+//
+// A peer that may write can also write the header. So nothing waits on the header
+// without a limit, and nothing in it is used as a length or an index.
+package shared
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+// Seats is how many a header has. Peers beyond that many share them.
+const Seats = 31
+
+// A seat counts its peers' writes that are under way, below these bits.
+const (
+	// closing is set by the owner, and admits no further write.
+	closing = 1 << 62
+	// abandoned is set once the owner has stopped waiting for them.
+	abandoned = 1 << 63
+)
+
+// Patience is how long a side waits for writes that are under way.
+const Patience = time.Second
+
+// header starts a Block. Its words lie two cache lines apart.
+type header struct {
+	open    atomic.Uint64 // 1 until the owner begins to close
+	returns atomic.Uint64 // of a loan: how often its borrower has given it back
+	_       [112]byte
+	seats   [Seats]seat
+}
+
+type seat struct {
+	atomic.Uint64
+	_ [120]byte
+}
+
+// vacate waits until no write is under way, or until the deadline.
+func (s *seat) vacate(deadline time.Time) {
+	for s.Load()&^(closing|abandoned) != 0 && time.Now().Before(deadline) {
+		time.Sleep(50 * time.Microsecond)
+	}
+}
+
+// A process that runs out of mappings or of address space dies in Go's allocator,
+// so peers must not be able to bring it there.
+const (
+	maxMappings    = 16384
+	maxMappedBytes = 16 << 40
+	// MaxBytes is the size limit of one Block.
+	MaxBytes = 1 << 40
+)
+
+var (
+	mappings, mappedBytes atomic.Int64
+
+	errTooMany = errors.New("the process has its limit of shared mappings")
+)
+
+// reserve counts a mapping of n bytes, unless that would be too much.
+func reserve(n int) error {
+	if count, bytes := mappings.Add(1), mappedBytes.Add(int64(n)); count > maxMappings || bytes > maxMappedBytes {
+		unreserve(n)
+		return errTooMany
+	}
+	return nil
+}
+
+func unreserve(n int) {
+	mappings.Add(-1)
+	mappedBytes.Add(int64(-n))
+}

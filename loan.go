@@ -1,0 +1,79 @@
+package spindle
+
+import (
+	"context"
+
+	"github.com/spindle-go/spindle/internal/engine"
+)
+
+// Loan is a buffer to fill in place and send. On shared memory the peer has it
+// mapped, so the message is never copied if the peer takes it with Borrow. The
+// peer can see it while it is being filled.
+type Loan struct {
+	// Data is the message. At first it holds leftovers of earlier ones, so fill all
+	// of it. It may be cut short, as in Data[:n], but not replaced. It is valid
+	// until Send succeeds or Release is called, even if the connection ends.
+	Data []byte
+
+	lane   *engine.Lane
+	ticket engine.LoanTicket
+}
+
+// Loan lends a buffer of size bytes for one message in c's space, and never waits.
+// The buffer is private, and Send copies it, on any plugin but shm, under
+// Config.Reconnect, below 1 KiB, and past Config.LoanBudget or 256 buffers.
+func (c *Conn) Loan(size int) (Loan, error) {
+	data, ticket, err := c.lane().Conn().Loan(size)
+	return Loan{Data: data, lane: c.lane(), ticket: ticket}, err
+}
+
+// Shared reports whether the buffer is shared memory, so that no copy is needed.
+func (l Loan) Shared() bool { return l.ticket.Shared() }
+
+// Send is [Conn.Send] for Data, and ends the loan if it succeeds. After an error
+// the loan is still the caller's, to send again or to release. The message is an
+// ordinary one: any receive or handler can take it, by copying.
+func (l Loan) Send(ctx context.Context, tag Tag) error {
+	return l.ticket.Send(ctx, l.lane, uint64(tag), l.Data)
+}
+
+// Release ends the loan without sending. After Send or Release it does nothing, so
+// it can be deferred.
+func (l Loan) Release() { l.ticket.Release() }
+
+// Borrowed is a message whose Data is valid until Release, even if the connection
+// ends. If it is Shared, the peer could change it meanwhile: copy what has to be
+// checked before it is trusted.
+type Borrowed struct {
+	Message
+	ticket engine.BorrowTicket
+}
+
+func borrowed(lane *engine.Lane, st engine.Status, data []byte, ticket engine.BorrowTicket, err error) (Borrowed, error) {
+	m, err := message(lane, st, data, err)
+	return Borrowed{m, ticket}, err
+}
+
+// Shared reports whether Data is the sender's own buffer.
+func (b Borrowed) Shared() bool { return b.ticket.Shared() }
+
+// Release gives the buffer back; touching Data afterwards may crash the program.
+// It is idempotent.
+func (b Borrowed) Release() { b.ticket.Release() }
+
+// Borrow is RecvMessage without the copy or the allocation. A message that was
+// sent from a shared [Loan] is handed over where it lies. Any other is received
+// into a recycled buffer, of Config.MaxAlloc at most.
+func (c *Conn) Borrow(ctx context.Context, m Match) (Borrowed, error) {
+	return borrowed(c.lane().Space().Borrow(ctx, c.lane(), m.engine()))
+}
+
+// Borrow is [Conn.Borrow] from any connection.
+func (n *Node) Borrow(ctx context.Context, m Match) (Borrowed, error) {
+	return (*Space)(n.space).Borrow(ctx, m)
+}
+
+// Borrow is [Node.Borrow] in this space.
+func (s *Space) Borrow(ctx context.Context, m Match) (Borrowed, error) {
+	return borrowed(s.engine().Borrow(ctx, nil, m.engine()))
+}
