@@ -32,9 +32,6 @@ var errNoVerdict = errors.New("the guest ended without a verdict")
 
 // inGuest boots a guest that runs the job, and copies its console to out.
 func (j *job) inGuest(ctx context.Context, out io.Writer) error {
-	if err := checkHost(); err != nil {
-		return err
-	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return err

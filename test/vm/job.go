@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// needDevice makes a test fail where it would skip for want of a device.
+const needDevice = "HARNESS_RDMA=1"
+
 // job is a shell script and the programs that it runs.
 type job struct {
 	options
@@ -29,7 +32,7 @@ func newJob(ctx context.Context, o options) (*job, error) {
 		return nil, err
 	}
 	j := &job{options: o, checkout: checkout, stage: stage}
-	j.export("HARNESS_RDMA=1")
+	j.export(needDevice)
 	return j, os.Chmod(stage, 0o755)
 }
 
@@ -42,7 +45,7 @@ func (j *job) export(settings ...string) { j.linef("export %s", quote(settings..
 // passSettings hands on the caller's settings for Spindle, its tests and Go's runtime.
 func (j *job) passSettings() {
 	for _, setting := range os.Environ() {
-		for _, prefix := range []string{"HARNESS_", "SPINDLE_", "GODEBUG=", "GOTRACEBACK=", "GOMAXPROCS="} {
+		for _, prefix := range []string{"HARNESS_", "SPINDLE_", "GODEBUG=", "GOTRACEBACK=", "GOMAXPROCS=", "GOGC="} {
 			if strings.HasPrefix(setting, prefix) {
 				j.export(setting)
 			}
@@ -50,24 +53,40 @@ func (j *job) passSettings() {
 	}
 }
 
-// addTests builds one package's tests, and runs them in its folder as go test does.
+// testProgram is a package's tests, which run in its folder as with go test.
+type testProgram struct{ Binary, Dir string }
+
+// buildTests builds those of the packages that a pattern names from dir.
+func (j *job) buildTests(ctx context.Context, dir, pattern string) ([]testProgram, error) {
+	dirs, err := output(ctx, dir, "go", "list", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}", pattern)
+	if err != nil {
+		return nil, err
+	}
+	if dirs == "" {
+		return nil, fmt.Errorf("%q has no tests", pattern)
+	}
+	var programs []testProgram
+	for dir := range strings.SplitSeq(dirs, "\n") {
+		binary := filepath.Join(j.stage, "tests", strings.TrimPrefix(dir, j.checkout), filepath.Base(dir)+".test")
+		if _, err := output(ctx, dir, "go", "test", "-c", "-vet=off", "-o", binary); err != nil {
+			return nil, err
+		}
+		programs = append(programs, testProgram{binary, dir})
+	}
+	return programs, nil
+}
+
+// addTests runs one package's tests.
 func (j *job) addTests(ctx context.Context, pkg string, flags []string) error {
-	dir, err := output(ctx, "", "go", "list", "-f", "{{.Dir}}", pkg)
+	programs, err := j.buildTests(ctx, "", pkg)
 	if err != nil {
 		return err
 	}
-	if strings.Contains(dir, "\n") {
+	if len(programs) > 1 {
 		return fmt.Errorf("%q is more than one package", pkg)
 	}
-	binary := filepath.Join(j.stage, filepath.Base(dir)+".test")
-	if _, err := output(ctx, dir, "go", "test", "-c", "-vet=off", "-o", binary); err != nil {
-		return err
-	}
-	if _, err := os.Stat(binary); err != nil {
-		return fmt.Errorf("%q has no tests", pkg)
-	}
 	j.passSettings()
-	j.linef("cd %s && %s %s", quote(dir), quote(binary), quote(flags...))
+	j.linef("cd %s && %s %s", quote(programs[0].Dir), quote(programs[0].Binary), quote(flags...))
 	return nil
 }
 
@@ -93,14 +112,14 @@ func quote(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-// output runs a command on the host and returns what it prints.
+// output runs a command and returns what it prints.
 func output(ctx context.Context, dir string, command ...string) (string, error) {
 	var complaint strings.Builder
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.Stderr = dir, &complaint
 	text, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, strings.TrimSpace(complaint.String()))
+		return "", fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, strings.TrimSpace(string(text)+complaint.String()))
 	}
 	return strings.TrimSpace(string(text)), nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,7 +25,7 @@ func kernel(ctx context.Context, cache string) (string, error) {
 	}
 	found := regexp.MustCompile(`linux-image-(\d\S+)`).FindStringSubmatch(depends)
 	if found == nil {
-		return "", fmt.Errorf("%s", advice)
+		return "", errors.New(advice)
 	}
 	pkg, release := found[0], found[1]
 	dir := filepath.Join(cache, pkg)

@@ -3,7 +3,7 @@
 //
 // The guest has no network card, and sees the host's /usr, the checkout and the
 // programs built for it, all read-only. Nothing is installed on the host, and no
-// privilege is needed. Guests run one at a time.
+// privilege is needed. A user's guests run one at a time.
 package main
 
 import (
@@ -13,23 +13,28 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
+	"strings"
 	"syscall"
 	"time"
 )
 
 const usage = `usage:
-  go run ./test/vm run [flags] -- PACKAGE [TEST FLAGS]   one package's tests, in a guest
-  go run ./test/vm exec [flags] -- COMMAND...            any command, in a guest
+  go run ./test/vm [flags]                               every test that needs RDMA
+  go run ./test/vm bench [flags]                         spindle bench beside perftest
+  go run ./test/vm run [flags] -- PACKAGE [TEST FLAGS]   one package's tests
+  go run ./test/vm exec [flags] -- COMMAND...            any command
 
 flags:
 `
 
 var errUsage = errors.New("bad usage")
 
-// options are the flags that all subcommands share.
+// options are the flags.
 type options struct {
-	user  bool
-	limit time.Duration
+	host, user, verbose bool
+	only                regexp.Regexp
+	limit               time.Duration
 }
 
 func main() {
@@ -47,37 +52,66 @@ func main() {
 }
 
 func dispatch(ctx context.Context, args []string) error {
-	var o options
-	flags := flag.NewFlagSet("vm", flag.ContinueOnError)
-	flags.BoolVar(&o.user, "user", false, "run as an ordinary user, to whom the memlock limit applies")
-	flags.DurationVar(&o.limit, "limit", 3*time.Minute, "end the guest after this long")
-	flags.Usage = func() {
-		fmt.Fprint(flags.Output(), usage)
-		flags.PrintDefaults()
+	command, o, args, err := parse(args)
+	if err != nil {
+		return err
 	}
-	if len(args) == 0 {
-		flags.Usage()
-		return errUsage
+	if command == insideCommand {
+		return inside(ctx, args[0])
 	}
-	if err := flags.Parse(args[1:]); err != nil {
-		return errors.Join(err, errUsage)
+	if !o.host {
+		if err := checkHost(command == "bench"); err != nil {
+			return err
+		}
 	}
 	j, err := newJob(ctx, o)
 	if err != nil {
 		return err
 	}
 	defer j.discard()
-	switch {
-	case args[0] == "run" && flags.NArg() > 0:
-		err = j.addTests(ctx, flags.Arg(0), flags.Args()[1:])
-	case args[0] == "exec" && flags.NArg() > 0:
-		err = j.addCommand(flags.Args())
+	switch command {
+	case "":
+		return j.testAll(ctx)
+	case "bench":
+		return j.bench(ctx)
+	case "run":
+		err = j.addTests(ctx, args[0], args[1:])
 	default:
-		flags.Usage()
-		return errUsage
+		err = j.addCommand(args)
 	}
 	if err != nil {
 		return err
 	}
 	return j.inGuest(ctx, os.Stdout)
+}
+
+func parse(args []string) (command string, o options, rest []string, err error) {
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		command, args = args[0], args[1:]
+	}
+	flags := flag.NewFlagSet("vm", flag.ContinueOnError)
+	flags.BoolVar(&o.host, "host", false, "use this machine's RDMA device: no guest, and tests at full size (not for run and exec)")
+	flags.BoolVar(&o.user, "user", false, "be an ordinary user in the guest, to whom the memlock limit applies")
+	flags.BoolVar(&o.verbose, "v", false, "print the output of the tests that pass too")
+	flags.TextVar(&o.only, "only", regexp.MustCompile(""), "run only the suites whose names match this `regexp`, such as 'promises verbs$'")
+	flags.DurationVar(&o.limit, "limit", 15*time.Minute, "end the guest after this long")
+	flags.Usage = func() {
+		fmt.Fprint(flags.Output(), usage)
+		flags.PrintDefaults()
+	}
+	if err := flags.Parse(args); err != nil {
+		return "", o, nil, errors.Join(err, errUsage)
+	}
+	valid := false
+	switch command {
+	case "", "bench":
+		valid = flags.NArg() == 0 && (!o.host || !o.user)
+	case "run", "exec", insideCommand:
+		valid = flags.NArg() > 0 && !o.host
+	}
+	if !valid {
+		flags.Usage()
+		return "", o, nil, errUsage
+	}
+	return command, o, flags.Args(), nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"debug/elf"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -27,9 +28,12 @@ var guestNeeds = []need{
 	{"ibverbs-providers", "/usr/lib/*/libibverbs/librxe-*.so"},
 }
 
-func checkHost() error {
+func checkHost(withPerftest bool) error {
 	if apt, _ := filepath.Glob("/usr/bin/apt-get"); apt == nil || runtime.GOARCH != "amd64" {
-		return fmt.Errorf("a guest needs a host with Debian on amd64, whose kernel package and /usr it uses")
+		return errors.New("a guest needs a host with Debian on amd64, whose kernel package and /usr it uses")
+	}
+	if withPerftest {
+		return checkNeeds(append(guestNeeds, need{"perftest", "/usr/bin/ib_write_lat"})...)
 	}
 	return checkNeeds(guestNeeds...)
 }

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// guestScale is about how many times slower an emulated guest is than its host.
+const guestScale = 25
+
+var verbsPlugins = []string{"verbs", "verbs-ud"}
+
+// list is all that needs an RDMA device, the longest first.
+var list = []struct {
+	packages string
+	// tests selects some, as go test's -run does.
+	tests string
+	// scenes says that they use the harness, and so run once for each plugin.
+	scenes bool
+}{
+	{packages: "./test/promises", scenes: true},
+	{packages: "./test/lifecycle", tests: "Suspen|Resum", scenes: true},
+	{packages: "./verbs/..."},
+	{packages: "./test/onesided", scenes: true},
+	{packages: "./test/rdma", scenes: true},
+}
+
+// testAll builds the list and runs it, in one guest or on this machine.
+func (j *job) testAll(ctx context.Context) error {
+	p := plan{Lanes: 1, Verbose: j.verbose}
+	for _, entry := range list {
+		programs, err := j.buildTests(ctx, j.checkout, entry.packages)
+		if err != nil {
+			return err
+		}
+		plugins := []string{""}
+		if entry.scenes {
+			plugins = verbsPlugins
+		}
+		for _, program := range programs {
+			folder := strings.TrimPrefix(program.Dir, j.checkout+string(filepath.Separator))
+			for _, plugin := range plugins {
+				if name := strings.TrimSpace(folder + " " + plugin); j.only.MatchString(name) {
+					p.Suites = append(p.Suites, suite{program, name, entry.tests, plugin})
+				}
+			}
+		}
+	}
+	if p.Suites == nil {
+		return fmt.Errorf("-only %q matches no suite", j.only.String())
+	}
+	if !j.host {
+		// A suite waits much of the time, so two fill the guest's cores better.
+		p.Lanes = 2
+		j.export(fmt.Sprint("HARNESS_SCALE=", guestScale))
+	}
+	return j.carryOut(ctx, p, os.Stdout)
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+)
+
+// suite is one run of a package's tests.
+type suite struct {
+	testProgram
+	Name, Tests, Plugin string
+}
+
+// runSuites runs them all, even after one has failed.
+func (p plan) runSuites(ctx context.Context, out io.Writer) error {
+	queue := make(chan suite, len(p.Suites))
+	for _, s := range p.Suites {
+		queue <- s
+	}
+	close(queue)
+	var (
+		lanes    sync.WaitGroup
+		printing sync.Mutex // also guards failed
+		failed   []string
+	)
+	for range p.Lanes {
+		lanes.Go(func() {
+			for s := range queue {
+				report, ok := s.run(ctx, p.Verbose)
+				printing.Lock()
+				fmt.Fprint(out, report)
+				if !ok {
+					failed = append(failed, s.Name)
+				}
+				printing.Unlock()
+			}
+		})
+	}
+	lanes.Wait()
+	if failed != nil {
+		return errors.New("failed: " + strings.Join(failed, ", "))
+	}
+	return nil
+}
+
+// run fails also if no test has passed, so that an empty selection is noticed.
+func (s suite) run(ctx context.Context, verbose bool) (report string, ok bool) {
+	cmd := exec.CommandContext(ctx, s.Binary, "-test.v", "-test.parallel=4", "-test.timeout=10m", "-test.run="+s.Tests)
+	cmd.Dir, cmd.Env = s.Dir, append(os.Environ(), needDevice, "HARNESS_PLUGINS="+s.Plugin)
+	cmd.WaitDelay = time.Second
+	began := time.Now()
+	log, err := cmd.CombinedOutput()
+	counts, failures := digest(string(log))
+	if err == nil && counts["PASS"] == 0 {
+		err = errors.New("no test has passed")
+	}
+	if report = failures; verbose {
+		report = string(log)
+	}
+	line := fmt.Sprintf("%-32s %4d passed %3d skipped %4.0f s", s.Name, counts["PASS"], counts["SKIP"], time.Since(began).Seconds())
+	if err != nil {
+		return fmt.Sprintf("%sFAIL %s  (%d failed; %v)\n", report, line, counts["FAIL"], err), false
+	}
+	return fmt.Sprintf("%sok   %s\n", report, line), true
+}
+
+var (
+	switchLine  = regexp.MustCompile(`^=== (?:RUN|PAUSE|CONT|NAME) +(\S*)`)
+	verdictLine = regexp.MustCompile(`^ *--- (PASS|FAIL|SKIP): (\S+)`)
+)
+
+// digest reads the output of -test.v. It counts the verdicts of the tests that
+// have no subtests, and keeps what was written for those that failed or never
+// ended, or after the last had.
+func digest(log string) (counts map[string]int, failures string) {
+	var (
+		order    []string
+		current  string
+		texts    = map[string][]string{}
+		verdicts = map[string]string{}
+		parents  = map[string]bool{}
+	)
+	for line := range strings.Lines(log) {
+		if m := verdictLine.FindStringSubmatch(line); m != nil {
+			verdicts[m[2]], current = m[1], ""
+		} else if m := switchLine.FindStringSubmatch(line); m != nil {
+			current = m[1]
+			if strings.HasPrefix(line, "=== RUN") {
+				order = append(order, current)
+				for i, c := range current {
+					parents[current[:i]] = parents[current[:i]] || c == '/'
+				}
+			}
+		} else if line != "PASS\n" && line != "FAIL\n" {
+			texts[current] = append(texts[current], line)
+		}
+	}
+	counts = map[string]int{}
+	for _, test := range order {
+		verdict, ended := verdicts[test]
+		if !parents[test] {
+			counts[verdict]++
+		}
+		if (verdict == "FAIL" || !ended) && (!parents[test] || texts[test] != nil) {
+			failures += "--- FAIL: " + test + "\n" + strings.Join(texts[test], "")
+		}
+	}
+	return counts, failures + strings.Join(texts[""], "")
+}
