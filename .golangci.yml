@@ -36,19 +36,19 @@ linters:
               desc: this layer uses the public API alone
         below-the-api:
           list-mode: lax
-          files: ["**/actors/**", "**/internal/engine/**", "**/matching/**", "**/rendezvous/**", "**/shm/**", "**/plugins/**", "!$test", "!**/cmd/**"]
+          files: ["**/actors/**", "**/internal/engine/**", "**/matching/**", "**/rendezvous/**", "**/shm/**", "**/verbs/**", "**/plugins/**", "!$test", "!**/cmd/**"]
           deny:
             - pkg: github.com/spindle-go/spindle$
               desc: the root package is above this layer
         below-control:
           list-mode: lax
-          files: ["**/internal/engine/**", "**/matching/**", "**/rendezvous/**", "**/shm/**", "**/plugins/**", "!$test"]
+          files: ["**/internal/engine/**", "**/matching/**", "**/rendezvous/**", "**/shm/**", "**/verbs/**", "**/plugins/**", "!$test"]
           deny:
             - pkg: github.com/spindle-go/spindle/actors
               desc: the control plane is above this layer
         below-data:
           list-mode: lax
-          files: ["**/matching/**", "**/rendezvous/**", "**/shm/**", "**/plugins/**", "!$test"]
+          files: ["**/matching/**", "**/rendezvous/**", "**/shm/**", "**/verbs/**", "**/plugins/**", "!$test"]
           deny:
             - pkg: github.com/spindle-go/spindle/internal/engine
               desc: the engine is above this layer

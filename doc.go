@@ -1,5 +1,5 @@
 // Package spindle moves tagged messages between processes at the speed of the
-// hardware: through shared memory on one host and TCP between hosts, chosen per
+// hardware: through shared memory on one host and RDMA or TCP between hosts, chosen per
 // connection behind one API.
 //
 // A process opens a [Node], which listens and dials. A [Conn] sends messages,

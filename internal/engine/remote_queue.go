@@ -139,9 +139,7 @@ func (c *Conn) issuePiece(op *windowOp) (n int, ok bool) {
 	if !c.put(wire.Op(op.kind, wire.Flags(op.rule.Pack()), op.w.handle), uint64(op.off)+uint64(op.issued), body) {
 		return 0, false
 	}
-	if a.onCard = false; op.kind == wire.Attach {
-		op.w.attaching++
-	}
+	a.onCard = false
 	return n, true
 }
 
@@ -174,9 +172,6 @@ func (c *Conn) acceptOutcome(verdict wire.Verdict, body []byte) error {
 	n, fetches := c.pieceAt(op, op.answered, false), 0
 	if op.kind == wire.Get || op.kind == wire.FetchCombine || op.kind == wire.CompareSwap {
 		fetches = n
-	}
-	if op.kind == wire.Attach {
-		op.w.attaching--
 	}
 	switch {
 	case verdict != wire.Done:

@@ -30,11 +30,10 @@ type RemoteWindow struct {
 	token      []byte
 	cardRights plugins.Rights
 
-	pending   atomic.Int32          // operations; written under mu
-	failure   atomic.Pointer[error] // of the first posted one since the last Flush
-	attaching int                   // Attach frames that are unanswered
-	attached  bool                  // one has succeeded
-	closed    bool
+	pending  atomic.Int32          // operations; written under mu
+	failure  atomic.Pointer[error] // of the first posted one since the last Flush
+	attached bool                  // an Attach has succeeded
+	closed   bool
 }
 
 // remotes is a connection's RemoteWindows, by handle.
@@ -142,9 +141,7 @@ func (c *Conn) acceptRevoke(handle uint16) error {
 	if c.access == nil || int(handle) >= len(c.access.remotes.byHandle) {
 		return errors.New("a window was revoked that was never attached")
 	}
-	// Before the answer to an Attach, it is about the handle's last use.
-	if w := c.access.remotes.byHandle[handle]; w != nil && w.attaching == 0 {
-		w.dropRoute()
+	if w := c.access.remotes.byHandle[handle]; w != nil {
 		w.close()
 	}
 	return nil

@@ -100,7 +100,7 @@ func (c *Conn) acceptFetched(flags wire.Flags) error {
 
 func (c *Conn) acceptOffer(id uint64, body []byte) error {
 	k := c.card
-	if k == nil || k.fetches.len() == wire.MaxOffers || c.answers.queue.len() > maxAnswers*2 {
+	if k == nil || k.fetches.len()+c.answers.fetched == wire.MaxOffers {
 		return errors.New("an offer out of turn")
 	}
 	n, token, err := wire.ParseOffer(body, k.scratch[:0:plugins.MaxToken])

@@ -23,6 +23,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type scriptedLink struct {
 	frames []plugins.Frame
 	deaf   bool
+	// The kinds of what it has been sent.
+	highest, lastBulk wire.Kind
 }
 
 func (l *scriptedLink) Start(plugins.Waker) {}
@@ -31,14 +33,18 @@ func (l *scriptedLink) Arm(bool) bool       { return false }
 func (l *scriptedLink) Disarm()             {}
 func (l *scriptedLink) Close() error        { return nil }
 
-func (l *scriptedLink) Send(plugins.Header, []byte) plugins.Result {
+func (l *scriptedLink) Send(h plugins.Header, _ []byte) plugins.Result {
+	l.highest = max(l.highest, wire.Kind(h.Op))
 	if l.deaf {
 		return plugins.Full
 	}
 	return plugins.Sent
 }
 
-func (l *scriptedLink) SendBulk(_ plugins.Header, data []byte) int { return min(len(data), 1000) }
+func (l *scriptedLink) SendBulk(h plugins.Header, data []byte) int {
+	l.lastBulk = wire.Kind(h.Op)
+	return min(len(data), 1000)
+}
 
 func (l *scriptedLink) Recv() (*plugins.Frame, error) {
 	if len(l.frames) == 0 {
@@ -58,7 +64,7 @@ func (e endings) Unlinked(error)  { e <- nil }
 
 // play runs a connection against link, after prepare, and returns how it ended.
 // Whatever the peer did, every request must end and the budget must be whole.
-func play(t *testing.T, link *scriptedLink, prepare func(*Conn) []*Request) error {
+func play(t *testing.T, link plugins.Link, prepare func(*Conn) []*Request) error {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	o := Options{ConnBudget: 1 << 20, NodeBudget: 4 << 20, MaxAlloc: 1 << 20, ReplyQueue: 64 << 10, Logger: zerolog.Nop()}

@@ -33,8 +33,17 @@ func outcome(v wire.Verdict) answer { return answer{op: outcomeOp, verdict: v} }
 
 // answers is the queue of them.
 type answers struct {
-	queue    fifo[answer]
-	outcomes int // of those in the queue
+	queue             fifo[answer]
+	outcomes, fetched int // of those in the queue
+}
+
+func (q *answers) count(op uint32, n int) {
+	switch wire.Kind(op) {
+	case wire.Outcome:
+		q.outcomes += n
+	case wire.Fetched:
+		q.fetched += n
+	}
 }
 
 // answer queues a frame. The caller, or else the driver, transmits.
@@ -42,9 +51,7 @@ func (c *Conn) answer(a answer) {
 	if c.ended || c.finSent && c.ackSent {
 		return
 	}
-	if a.op == outcomeOp {
-		c.answers.outcomes++
-	}
+	c.answers.count(a.op, 1)
 	c.answers.queue.push(a)
 	c.wantTurn()
 }
@@ -68,9 +75,7 @@ func (c *Conn) putAnswers() {
 		if !c.put(a.op, uint64(verdict), body) {
 			return
 		}
-		if a.op == outcomeOp {
-			q.outcomes--
-		}
+		q.count(a.op, -1)
 		a.fetched.release()
 		q.queue.pop()
 		c.progress++
