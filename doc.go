@@ -1,6 +1,6 @@
 // Package spindle moves tagged messages between processes at the speed of the
-// hardware: through shared memory on one host and RDMA or TCP between hosts, chosen per
-// connection behind one API.
+// hardware: through shared memory on one host and RDMA or TCP between hosts,
+// chosen per connection behind one API.
 //
 // A process opens a [Node], which listens and dials. A [Conn] sends messages,
 // each with a [Tag], and receives those that a [Match] selects:

@@ -7,8 +7,8 @@ import (
 	"github.com/spindle-go/spindle/internal/engine"
 )
 
-// Request is a send or a receive in progress. It completes whether or not
-// anybody waits for it.
+// Request is a send, a receive or an operation on a window, in progress. It
+// completes whether or not anybody waits for it.
 type Request engine.Request
 
 func (r *Request) engine() *engine.Request { return (*engine.Request)(r) }
@@ -25,6 +25,8 @@ func (r *Request) Done() <-chan struct{} { return r.engine().Done() }
 // returns context.Canceled. It is too late for a send of which a byte has left,
 // and for a receive that has been matched. Either then completes by itself; the
 // receive with context.Canceled after all, if the sender withdraws its message.
+// An operation on a window that has begun can be cancelled only if it is a Get
+// that the peer's node serves.
 func (r *Request) Cancel() bool { return r.engine().Cancel() }
 
 // Release recycles a completed request, so that the next costs no allocation.
