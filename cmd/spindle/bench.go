@@ -31,16 +31,28 @@ func benchCommand() *cobra.Command {
 		sizes []string
 	)
 	cmd := &cobra.Command{
-		Use:   "bench [latency|rate|bandwidth]...",
-		Short: "Measure latency, message rate and bandwidth",
-		Long: `Bench measures latency, message rate and bandwidth: all three unless some are
-named. It starts a peer process and measures shm and tcp. Between two hosts, run
---listen on one and --dial on the other, which measures the plugin they agree on.
+		Use:   "bench [latency|rate|bandwidth|put|get|atomic|loan]...",
+		Short: "Measure messages, one-sided access and loans",
+		Long: `Bench runs the tests that are named, or else latency, rate and bandwidth. It
+starts a peer process and measures shm and tcp. Between two hosts, run --listen
+on one and --dial on the other, which measures the plugin they agree on.
 
-Latency is half of a round trip. Rate and bandwidth stream one way, and stop the
-clock when the peer confirms the last message. Every payload is checked.`,
+  latency    half of a round trip of Send and Recv
+  rate       small messages one way, until the peer confirms the last
+  bandwidth  the same with large ones
+  put        half of a round trip: each side watches its window for the other's Put
+  get        a whole Get from the peer's window
+  atomic     a whole FetchAdd there, on 8 bytes whatever --size says
+  loan       half of a round trip of Loan and Borrow. It leaves the payload
+             untouched but for a sequence number at each end, so it shows the
+             cost of handing a buffer over, not of filling or reading it
+
+Every test checks every byte in an untimed pass, and both ends of each payload
+while it is timed.`,
 		Example: `  spindle bench
   spindle bench latency --plugin shm --size 8,1KiB --cpus 0,1 --json
+  spindle bench put get atomic loan
+  spindle bench latency get --plugin verbs
   spindle bench --listen 0.0.0.0:7000              # on host1, with SPINDLE_KEY set
   spindle bench --dial host1:7000                  # on host2, with the same key`,
 		ValidArgs: words(bench.Tests()),
@@ -78,7 +90,7 @@ func (o *benchOptions) parse(cmd *cobra.Command, tests, sizes []string) error {
 		return err
 	}
 	if len(o.tests) == 0 {
-		o.tests = bench.Tests()
+		o.tests = bench.DefaultTests()
 	}
 	for _, text := range sizes {
 		n, err := size.Parse(text)
@@ -89,6 +101,12 @@ func (o *benchOptions) parse(cmd *cobra.Command, tests, sizes []string) error {
 			return fmt.Errorf("--size %q: want at most %s", text, size.Format(bench.MaxSize))
 		}
 		o.sizes = append(o.sizes, n)
+	}
+	for _, test := range o.tests {
+		sizes := test.Sizes(o.sizes)
+		if least, most := test.SizeRange(); slices.Min(sizes) < least || slices.Max(sizes) > most {
+			return fmt.Errorf("--size: %s takes %s to %s", test, size.Format(least), size.Format(most))
+		}
 	}
 	switch {
 	case o.duration <= 0:
@@ -124,7 +142,7 @@ func (o *benchOptions) serve(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return bench.Serve(ctx, listener, func(peer string, err error) {
+		return bench.Serve(ctx, node, listener, func(peer string, err error) {
 			fmt.Fprintf(os.Stderr, "dialler %q: %s\n", peer, printable(err.Error()))
 		})
 	})

@@ -73,8 +73,10 @@ func TestBenchNamesACPUThatItCannotHave(t *testing.T) {
 }
 
 func TestBenchFailsWhenItsPeerDies(t *testing.T) {
-	p := command(t, "bench rate --duration 1h").start()
-	p.await("[1/")
-	require.NoError(t, unix.Kill(childOf(t, p.Process.Pid), unix.SIGKILL))
-	assert.Contains(t, p.exits(exitFailure), "peer lost")
+	for _, test := range []string{"rate", "put", "get", "atomic", "loan"} {
+		p := command(t, "bench --duration 1h "+test).start()
+		p.await("[1/")
+		require.NoError(t, unix.Kill(childOf(t, p.Process.Pid), unix.SIGKILL))
+		assert.Contains(t, p.exits(exitFailure), "peer lost", test)
+	}
 }

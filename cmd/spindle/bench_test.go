@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestBenchAloneTabulatesEveryTestOnEveryPlugin(t *testing.T) {
+func TestBenchAloneTabulatesTheMessageTestsOnEveryPlugin(t *testing.T) {
 	stdout, stderr := run(t, 0, "SPINDLE_TYPO=1 bench --duration 5ms")
 	tables := strings.Split(stdout, "\n\n")
 	require.Len(t, tables, 3, stdout)
@@ -52,6 +52,48 @@ func TestBenchPrintsAnObjectForEachTestAndSize(t *testing.T) {
 	}
 }
 
+func TestBenchMeasuresWindowsAndLoansOnEveryPlugin(t *testing.T) {
+	for _, plugin := range append(hostPlugins(), "self") {
+		stdout, _ := run(t, 0, "bench put get atomic loan --json --duration 2ms --size 1,13,1M --plugin "+plugin)
+		var got []string
+		for _, r := range objects(t, stdout) {
+			got = append(got, fmt.Sprintf("%s %.0f", r["test"], r["size"]))
+			assert.Equal(t, plugin, r["plugin"])
+			for _, key := range []string{"messages", "mean_ns", "p50_ns"} {
+				assert.Positive(t, r[key], key)
+			}
+			assert.LessOrEqual(t, r["p50_ns"], r["p99_ns"])
+			switch r["test"] {
+			case "get":
+				assert.Positive(t, r["bytes_per_s"])
+				assert.Positive(t, r["batch"])
+				fallthrough
+			case "put":
+				assert.Equal(t, plugin == "shm", r["direct"])
+			case "atomic":
+				assert.Positive(t, r["msgs_per_s"])
+			default:
+				assert.Equal(t, plugin == "shm" && r["size"] == float64(1<<20), r["shared"])
+				assert.Contains(t, r["payload"], "untouched")
+			}
+		}
+		assert.Equal(t, "put 1,put 13,put 1048576,get 1,get 13,get 1048576,atomic 8,loan 1,loan 13,loan 1048576", strings.Join(got, ","))
+	}
+}
+
+func TestBenchSaysThatALoanLeavesThePayloadUntouched(t *testing.T) {
+	stdout, _ := run(t, 0, "bench loan --duration 2ms")
+	assert.Regexp(t, `(?s)^loan .*payload is left untouched.* tcp +8B .* tcp +4MiB .* copied\n$`, stdout)
+	stdout, _ = run(t, 0, "bench --help")
+	assert.Regexp(t, `leaves the payload\s+untouched`, stdout)
+}
+
+func TestWatchingAWindowDoesNotStarveItsWriter(t *testing.T) {
+	plugins := append(hostPlugins(), "self")
+	stdout, _ := run(t, 0, "GOMAXPROCS=1 bench put --size 8 --duration 2ms --json --plugin "+strings.Join(plugins, ","))
+	assert.Len(t, objects(t, stdout), len(plugins))
+}
+
 func TestBenchSkipsAPluginThatTheEnvironmentForbids(t *testing.T) {
 	stdout, stderr := run(t, 0, "GOMAXPROCS=1 SPINDLE_PLUGINS=tcp bench rate --size 8 --duration 2ms --json")
 	results := objects(t, stdout)
@@ -86,6 +128,9 @@ func TestABenchListenerServesDiallersUntilInterrupted(t *testing.T) {
 		require.Len(t, results, 1)
 		assert.Equal(t, plugin, results[0]["plugin"])
 	}
+
+	stdout, _ := run(t, 0, dial+" put get atomic loan --duration 2ms --plugin tcp")
+	assert.Len(t, objects(t, stdout), 5)
 
 	cutShort := command(t, dial+" --duration 1h").start()
 	cutShort.await("[1/")

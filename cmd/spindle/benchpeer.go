@@ -49,7 +49,7 @@ func peerCommand() *cobra.Command {
 				if _, err := fmt.Println(listener.Addr()); err != nil {
 					return err
 				}
-				return bench.Serve(ctx, listener, leaveToDialler)
+				return bench.Serve(ctx, node, listener, leaveToDialler)
 			})
 		}),
 	}
@@ -113,7 +113,7 @@ func startInProcessPeer(ctx context.Context, node *spindle.Node) (address string
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_ = bench.Serve(ctx, listener, leaveToDialler) // only closing the listener fails it
+		_ = bench.Serve(ctx, node, listener, leaveToDialler) // only closing the listener fails it
 	}()
 	return listener.Addr(), func() { cancel(); <-done }, nil
 }

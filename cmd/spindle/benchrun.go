@@ -38,7 +38,7 @@ func (o *benchOptions) run(ctx context.Context) error {
 	}
 	r := benchRun{benchOptions: o, address: o.dial}
 	for _, test := range o.tests {
-		r.total += len(plugins) * len(o.sizesFor(test))
+		r.total += len(plugins) * len(test.Sizes(o.sizes))
 	}
 	if o.ownPeer() && !slices.Equal(plugins, []string{inProcess}) {
 		address, stop, err := startPeer(ctx, plugins, o.cpus)
@@ -61,13 +61,6 @@ func (o *benchOptions) run(ctx context.Context) error {
 		fmt.Fprintln(os.Stderr)
 	}
 	return errors.Join(err, bench.WriteTables(os.Stdout, r.results))
-}
-
-func (o *benchOptions) sizesFor(test bench.Test) []int {
-	if len(o.sizes) > 0 {
-		return o.sizes
-	}
-	return test.DefaultSizes()
 }
 
 // choosePlugins opens a node to see what can be used. That also reports what is
@@ -141,16 +134,16 @@ func (r *benchRun) measurePlugin(ctx context.Context, plugin string) error {
 		if plugin != negotiated && conn.Plugin() != plugin {
 			return fmt.Errorf("asked for plugin %s, but the connection got %s", plugin, conn.Plugin())
 		}
-		return r.measureConn(ctx, conn)
+		return r.measureConn(ctx, node, conn)
 	})
 }
 
-func (r *benchRun) measureConn(ctx context.Context, conn *spindle.Conn) error {
+func (r *benchRun) measureConn(ctx context.Context, node *spindle.Node, conn *spindle.Conn) error {
 	for _, test := range r.tests {
-		for _, n := range r.sizesFor(test) {
+		for _, n := range test.Sizes(r.sizes) {
 			what := fmt.Sprintf("%s %s %s", conn.Plugin(), test, size.Format(n))
 			fmt.Fprintf(os.Stderr, "[%d/%d] %s\n", len(r.results)+1, r.total, what)
-			result, err := bench.Measure(ctx, conn, test, n, r.duration)
+			result, err := bench.Measure(ctx, node, conn, test, n, r.duration)
 			if err != nil {
 				return fmt.Errorf("%s: %w", what, err)
 			}

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestInfoShowsPluginsAndSettingsWithTheirSources(t *testing.T) {
@@ -25,4 +27,16 @@ func TestInfoPrintsOneObjectPerLine(t *testing.T) {
 	assert.Subset(t, byName["tcp"], map[string]any{"kind": "plugin", "usable": true})
 	assert.Subset(t, byName["shm"], map[string]any{"usable": false, "reason": "not listed in SPINDLE_PLUGINS"})
 	assert.Subset(t, byName["SPINDLE_PLUGINS"], map[string]any{"kind": "setting", "field": "Plugins", "value": "tcp", "source": "environment"})
+}
+
+func TestAnUnusableVerbsIsExplainedByInfoAndByBench(t *testing.T) {
+	stdout, _ := run(t, 0, "SPINDLE_VERBS_DEVICE=absent0 info --json")
+	all := objects(t, stdout)
+	i := slices.IndexFunc(all, func(object map[string]any) bool { return object["name"] == "verbs" })
+	require.GreaterOrEqual(t, i, 0, stdout)
+	assert.Equal(t, false, all[i]["usable"])
+	require.NotEmpty(t, all[i]["reason"])
+
+	_, stderr := run(t, exitFailure, "SPINDLE_VERBS_DEVICE=absent0 bench --plugin verbs")
+	assert.Contains(t, stderr, all[i]["reason"])
 }

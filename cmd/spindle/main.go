@@ -52,8 +52,9 @@ func failing(run func(*cobra.Command) error) func(*cobra.Command, []string) erro
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "spindle",
-		Short: "Tagged messages over shared memory and TCP",
-		Long: `Spindle sends tagged messages between processes, over shared memory and TCP.
+		Short: "Tagged messages over shared memory, RDMA and TCP",
+		Long: `Spindle sends tagged messages between processes, over shared memory, RDMA and
+TCP.
 
 Results go to stdout and progress to stderr. The exit status is 0 for success,
 1 for a failure and 2 for a usage error. SPINDLE_ variables apply to every

@@ -38,7 +38,7 @@ func TestFiguresAreHalfTripsAndPerSecond(t *testing.T) {
 	for i := range 1000 {
 		trips.add(time.Duration(i + 1))
 	}
-	latency := Result{Test: Latency, Plugin: "shm", Size: 8, HalfTrip: halfTrip(trips)}
+	latency := Result{Test: Latency, Plugin: "shm", Size: 8, Times: timesOf(trips, 2)}
 	rate := Result{Test: Rate, Plugin: "shm", Size: 8, Messages: 1_999_900}
 	rate.setThroughput(2 * time.Second)
 	bandwidth := Result{Test: Bandwidth, Plugin: "tcp", Size: 1 << 20, Messages: 5000}
@@ -78,7 +78,7 @@ func TestAPassNoticesTheDamageThatItLooksFor(t *testing.T) {
 	}
 }
 
-func listening(t *testing.T) (ctx context.Context, listener *spindle.Listener, dial func() *spindle.Conn) {
+func listening(t *testing.T) (ctx context.Context, node *spindle.Node, listener *spindle.Listener, dial func() *spindle.Conn) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	node, err := spindle.Open(spindle.Config{IgnoreEnv: true, Logger: new(zerolog.Nop())})
@@ -87,28 +87,33 @@ func listening(t *testing.T) (ctx context.Context, listener *spindle.Listener, d
 	t.Cleanup(func() { _ = node.Close() })
 	listener, err = node.Listen("127.0.0.1:0")
 	require.NoError(t, err)
-	return ctx, listener, func() *spindle.Conn {
+	return ctx, node, listener, func() *spindle.Conn {
 		conn, err := node.Dial(ctx, listener.Addr())
 		require.NoError(t, err)
 		return conn
 	}
 }
 
-func serving(t *testing.T) (context.Context, func() *spindle.Conn) {
-	ctx, listener, dial := listening(t)
+func serving(t *testing.T) (context.Context, *spindle.Node, func() *spindle.Conn) {
+	ctx, node, listener, dial := listening(t)
 	done := make(chan error)
-	go func() { done <- Serve(ctx, listener, func(string, error) {}) }()
+	go func() { done <- Serve(ctx, node, listener, func(string, error) {}) }()
 	t.Cleanup(func() { assert.NoError(t, <-done) })
-	return ctx, dial
+	return ctx, node, dial
 }
 
 func TestTheListenerRefusesABadRequestAndGoesOn(t *testing.T) {
-	ctx, dial := serving(t)
+	ctx, node, dial := serving(t)
 	for text, want := range map[string]string{
 		`{"version":1,"test":"rate","size":-1}`:         "size -1",
 		`{"version":1,"test":"rate","size":1073741825}`: "size 1073741825",
 		`{"version":1,"test":"\u001b","size":8}`:        `unknown test "\x1b"`,
-		`{"version":2}`:                                 "version 2",
+		`{"version":3}`:                                 "version 3",
+		`{"version":1,"test":"put","size":8}`:           `unknown test "put" in protocol version 1`,
+		`{"version":2,"test":"get","size":0}`:           "size 0: want 1 to",
+		`{"version":2,"test":"atomic","size":4}`:        "size 4: want 8 to 8",
+		`{"version":2,"test":"loan","size":536870913}`:  "want 0 to 536870912",
+		`{"version":2,"test":"put","size":8}`:           "attach the peer's window",
 		`[`:                                             errStranger.Error(),
 		strings.Repeat(" ", 1<<20):                      errStranger.Error(),
 	} {
@@ -118,7 +123,7 @@ func TestTheListenerRefusesABadRequestAndGoesOn(t *testing.T) {
 		require.NoError(t, err)
 		assert.Contains(t, r.Error, want)
 	}
-	result, err := Measure(ctx, dial(), Latency, 8, time.Nanosecond)
+	result, err := Measure(ctx, node, dial(), Latency, 8, time.Nanosecond)
 	require.NoError(t, err)
 	assert.Positive(t, result.Mean)
 }
@@ -126,20 +131,20 @@ func TestTheListenerRefusesABadRequestAndGoesOn(t *testing.T) {
 func TestDiallersShareOneAllowanceOfMemory(t *testing.T) {
 	var memory allowance
 	require.True(t, memory.take(MaxSize-7))
-	ctx, listener, dial := listening(t)
+	ctx, node, listener, dial := listening(t)
 	conn := dial()
 	accepted, err := listener.Accept(ctx)
 	require.NoError(t, err)
 	require.NoError(t, sendControl(ctx, conn, tagRequest, request{Version: version, Test: Rate, Size: 8}))
-	assert.ErrorContains(t, serve(ctx, accepted, &memory), "other diallers")
+	assert.ErrorContains(t, serve(ctx, node, accepted, &memory), "other diallers")
 	memory.give(1)
 	assert.True(t, memory.take(8))
 }
 
 func TestTheDiallerLearnsThatAPayloadArrivedCorrupt(t *testing.T) {
-	ctx, dial := serving(t)
-	d := dialler{conn: dial(), test: Rate, out: make([]byte, 100)}
-	require.NoError(t, d.ask(ctx))
+	ctx, node, dial := serving(t)
+	d := dialler{conn: dial(), test: Rate, size: 100}
+	require.NoError(t, d.open(ctx, node))
 	_, err := d.run(ctx, pass{everyByte: false}, time.Nanosecond) // the listener expects every byte
 	assert.ErrorContains(t, d.explain(ctx, err), "message 0 arrived corrupt")
 }

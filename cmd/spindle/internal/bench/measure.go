@@ -5,48 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spindle-go/spindle"
 )
-
-// Test is a kind of measurement.
-type Test string
-
-// The tests. Rate and Bandwidth run the same loop, and differ in their default
-// sizes and in what they report.
-const (
-	Latency   Test = "latency"
-	Rate      Test = "rate"
-	Bandwidth Test = "bandwidth"
-)
-
-// Tests lists every test.
-func Tests() []Test { return []Test{Latency, Rate, Bandwidth} }
-
-// DefaultSizes lists the payload sizes to measure when the user names none.
-func (t Test) DefaultSizes() []int {
-	switch t {
-	case Latency:
-		return []int{0, 8, 1 << 10, 64 << 10}
-	case Rate:
-		return []int{8, 1 << 10}
-	default:
-		return []int{64 << 10, 1 << 20, 16 << 20}
-	}
-}
 
 // answerTimeout bounds the wait for a listener that ignores the request.
 const answerTimeout = 10 * time.Second
 
 // Measure runs one test against Serve. The timed pass lasts for about duration,
 // and for one message at least.
-func Measure(ctx context.Context, conn *spindle.Conn, test Test, size int, duration time.Duration) (Result, error) {
-	d := dialler{conn: conn, test: test, out: make([]byte, size)}
-	if test == Latency {
-		d.in = make([]byte, size)
-	}
-	if err := d.ask(ctx); err != nil {
+func Measure(ctx context.Context, node *spindle.Node, conn *spindle.Conn, test Test, size int, duration time.Duration) (Result, error) {
+	d := dialler{conn: conn, test: test, size: size}
+	defer d.close()
+	if err := d.open(ctx, node); err != nil {
 		return Result{}, err
 	}
 	var last Result
@@ -61,22 +34,51 @@ func Measure(ctx context.Context, conn *spindle.Conn, test Test, size int, durat
 
 // dialler is the leading side of one measurement.
 type dialler struct {
-	conn    *spindle.Conn
-	test    Test
+	windows
+	conn *spindle.Conn
+	test Test
+	size int
+	// For Get, out is what the listener's window should hold.
 	out, in []byte
+	// batch is the size of fetch's next batches, and added counts its FetchAdds.
+	batch int
+	added uint64
 }
 
-func (d *dialler) ask(ctx context.Context) error {
+// open makes the test's buffers and windows, and has the listener agree to it.
+func (d *dialler) open(ctx context.Context, node *spindle.Node) (err error) {
+	r := request{Version: d.test.version(), Test: d.test, Size: d.size}
+	if d.test != Loan {
+		d.out = make([]byte, d.size)
+	}
+	switch d.test {
+	case Latency:
+		d.in = make([]byte, d.size)
+	case Get:
+		d.in = make([]byte, d.size)
+		fill(d.out, windowSeq)
+	case Put:
+		if r.Key, err = d.alloc(node, d.size, spindle.AccessWrite); err != nil {
+			return err
+		}
+	}
+	answer, err := d.ask(ctx, r)
+	if err != nil || !slices.Contains([]Test{Put, Get, Atomic}, d.test) {
+		return err
+	}
+	return d.attach(ctx, d.conn, answer.Key)
+}
+
+func (d *dialler) ask(ctx context.Context, r request) (answer reply, err error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	err := sendControl(ctx, d.conn, tagRequest, request{Version: version, Test: d.test, Size: len(d.out)})
-	if err == nil {
-		_, err = d.awaitReply(ctx)
+	if err = sendControl(ctx, d.conn, tagRequest, r); err == nil {
+		answer, err = d.awaitReply(ctx)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no answer in %v: is %q running 'spindle bench --listen'?", answerTimeout, d.conn.PeerName())
+		err = fmt.Errorf("no answer in %v: is %q running 'spindle bench --listen'?", answerTimeout, d.conn.PeerName())
 	}
-	return err
+	return answer, err
 }
 
 func (d *dialler) awaitReply(ctx context.Context) (reply, error) {
@@ -99,25 +101,47 @@ func (d *dialler) explain(ctx context.Context, err error) error {
 }
 
 func (d *dialler) run(ctx context.Context, p pass, duration time.Duration) (Result, error) {
-	result := Result{Test: d.test, Plugin: d.conn.Plugin(), Size: len(d.out)}
+	result := Result{Test: d.test, Plugin: d.conn.Plugin(), Size: d.size}
 	var err error
-	if d.test == Latency {
-		trips := new(histogram)
-		if result.Messages, err = d.pingPong(ctx, p, duration, trips); err != nil {
-			return result, err
-		}
-		result.HalfTrip = halfTrip(trips)
-		return result, d.finish(ctx, result.Messages)
-	}
 	start := time.Now()
-	if result.Messages, err = d.stream(ctx, p, duration); err != nil {
+	switch d.test {
+	case Rate, Bandwidth:
+		result.Messages, err = d.stream(ctx, p, duration)
+	case Get, Atomic:
+		err = d.fetch(ctx, p, duration, &result)
+	default:
+		err = d.bounce(ctx, p, duration, &result)
+	}
+	if err != nil {
 		return result, err
 	}
-	if err := d.finish(ctx, result.Messages); err != nil {
-		return result, err
+	if d.test == Put || d.test == Get {
+		result.Direct = new(d.remote.Direct()) // after the last pass the window is closed
 	}
-	result.setThroughput(time.Since(start))
-	return result, nil
+	err = d.finish(ctx, result.Messages)
+	if d.test == Rate || d.test == Bandwidth {
+		result.setThroughput(time.Since(start))
+	}
+	return result, err
+}
+
+// bounce runs a test that is timed by its round trips.
+func (d *dialler) bounce(ctx context.Context, p pass, duration time.Duration, result *Result) (err error) {
+	trips := new(histogram)
+	switch d.test {
+	case Put:
+		result.Messages, err = d.putPass(ctx, p, duration, trips)
+	case Loan:
+		side := &lender{conn: d.conn, pass: p, size: d.size}
+		result.Messages, err = serveRally(ctx, side, duration, trips)
+		result.Shared, result.Payload = new(!side.copied), untouched
+	default:
+		result.Messages, err = d.pingPong(ctx, p, duration, trips)
+	}
+	if err == nil {
+		result.Times = timesOf(trips, 2)
+	}
+	return err
 }
 
 // pingPong times each round trip from one Send's return to the next's. So it
@@ -171,11 +195,11 @@ func (d *dialler) stream(ctx context.Context, p pass, duration time.Duration) (u
 
 // finish ends a pass, and returns once the listener has received all of it.
 func (d *dialler) finish(ctx context.Context, sent uint64) error {
-	if err := d.conn.Send(ctx, tagData, endMarker(len(d.out))); err != nil {
+	if err := d.conn.Send(ctx, tagData, endMarker(d.size)); err != nil {
 		return err
 	}
 	r, err := d.awaitReply(ctx)
-	if err == nil && r.Messages != sent {
+	if err == nil && r.Messages != sent && d.test != Get {
 		err = fmt.Errorf("sent %d messages, but the listener received %d", sent, r.Messages)
 	}
 	return err

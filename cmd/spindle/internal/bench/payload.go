@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 )
 
@@ -30,6 +31,8 @@ func (p pass) holds(b []byte, seq uint64) bool {
 	}
 	return true
 }
+
+var errWrongBytes = errors.New("a Get returned bytes that the window does not hold")
 
 func corrupt(seq uint64) error {
 	return fmt.Errorf("message %d arrived corrupt or out of order", seq)

@@ -1,4 +1,4 @@
-// Package bench measures a connection, with blocking Send and Recv.
+// Package bench measures a connection, with the public API's blocking calls.
 //
 // The dialler leads. It sends a request, and once the listener has agreed they
 // run three passes: one that checks every byte, a warm-up, and the timed one.
@@ -20,7 +20,8 @@ import (
 // for all its diallers together.
 const MaxSize = 1 << 30
 
-const version = 1
+// version is the latest that a listener serves.
+const version = 2
 
 // The tags spell "benc" at the top, to differ from other programs'.
 const (
@@ -36,12 +37,17 @@ type request struct {
 	Version int  `json:"version"`
 	Test    Test `json:"test"`
 	Size    int  `json:"size"`
+	// Key is that of the dialler's window, for Put.
+	Key []byte `json:"key,omitempty"`
 }
 
 // reply answers a request, and the end of a pass. One with an Error is the last.
 type reply struct {
-	Error    string `json:"error,omitempty"`
+	Error string `json:"error,omitempty"`
+	// Messages is 0 for Get, which the listener cannot count.
 	Messages uint64 `json:"messages"`
+	// Key is that of the listener's window, in the answer to a request that needs one.
+	Key []byte `json:"key,omitempty"`
 }
 
 // pass is one run of messages within a measurement.

@@ -14,7 +14,7 @@ import (
 // Serve answers the diallers of listener until ctx ends, each on a goroutine of
 // its own so that one that stalls holds up no other. It calls failed for each
 // that goes wrong.
-func Serve(ctx context.Context, listener *spindle.Listener, failed func(peer string, err error)) error {
+func Serve(ctx context.Context, node *spindle.Node, listener *spindle.Listener, failed func(peer string, err error)) error {
 	var (
 		diallers sync.WaitGroup
 		memory   allowance
@@ -31,7 +31,7 @@ func Serve(ctx context.Context, listener *spindle.Listener, failed func(peer str
 			return err
 		}
 		diallers.Go(func() {
-			if err := serve(ctx, conn, &memory); err != nil && ctx.Err() == nil {
+			if err := serve(ctx, node, conn, &memory); err != nil && ctx.Err() == nil {
 				failed(conn.PeerName(), err)
 				refuse(ctx, conn, err)
 			}
@@ -48,64 +48,24 @@ func refuse(ctx context.Context, conn *spindle.Conn, reason error) {
 	_ = sendControl(ctx, conn, tagReply, reply{Error: fmt.Sprintf("%.160s", reason)})
 }
 
-func serve(ctx context.Context, conn *spindle.Conn, memory *allowance) error {
+func serve(ctx context.Context, node *spindle.Node, conn *spindle.Conn, memory *allowance) error {
 	for {
 		r, err := recvControl[request](ctx, conn, tagRequest)
+		least, most := r.Test.SizeRange()
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return err
-		case r.Version != version:
-			return fmt.Errorf("protocol version %d, not %d: use the same spindle on both sides", r.Version, version)
-		case !slices.Contains(Tests(), r.Test):
-			return fmt.Errorf("unknown test %.32q", r.Test)
-		case r.Size < 0 || r.Size > MaxSize:
-			return fmt.Errorf("size %d: want 0 to %d", r.Size, MaxSize)
+		case r.Version < 1 || r.Version > version:
+			return fmt.Errorf("protocol version %d, not 1 to %d: use the same spindle on both sides", r.Version, version)
+		case !slices.Contains(Tests(), r.Test) || r.Test.version() > r.Version:
+			return fmt.Errorf("unknown test %.32q in protocol version %d", r.Test, r.Version)
+		case r.Size < least || r.Size > most:
+			return fmt.Errorf("size %d: want %d to %d", r.Size, least, most)
 		}
-		if err := follow(ctx, conn, r, memory); err != nil {
+		if err := follow(ctx, node, conn, r, memory); err != nil {
 			return err
-		}
-	}
-}
-
-// follow is the listener's side of one measurement.
-func follow(ctx context.Context, conn *spindle.Conn, r request, memory *allowance) error {
-	if !memory.take(r.Size) {
-		return errors.New("other diallers are using the memory that this size needs: try again later")
-	}
-	defer memory.give(r.Size)
-	buf := make([]byte, max(r.Size, len(endMarker(r.Size))))
-	if err := sendControl(ctx, conn, tagReply, reply{}); err != nil {
-		return err
-	}
-	for _, p := range passes {
-		count, err := receivePass(ctx, conn, r, p, buf)
-		if err != nil {
-			return err
-		}
-		if err := sendControl(ctx, conn, tagReply, reply{Messages: count}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func receivePass(ctx context.Context, conn *spindle.Conn, r request, p pass, buf []byte) (uint64, error) {
-	payload, echo := buf[:r.Size], r.Test == Latency
-	for seq := uint64(0); ; seq++ {
-		status, err := conn.Recv(ctx, spindle.Match{Tag: tagData}, buf)
-		switch {
-		case err != nil:
-			return 0, fmt.Errorf("message %d: %w", seq, err)
-		case status.N != r.Size && status.N == len(endMarker(r.Size)):
-			return seq, nil
-		case status.N != r.Size, !p.holds(payload, seq):
-			return 0, corrupt(seq)
-		case echo:
-			if err := conn.Send(ctx, tagData, payload); err != nil {
-				return 0, err
-			}
 		}
 	}
 }

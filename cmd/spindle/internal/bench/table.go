@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -36,26 +37,49 @@ func WriteTables(w io.Writer, results []Result) error {
 }
 
 func (t Test) heading() (title, columns string) {
+	const times = "mean\tp50\tp99\tp99.9"
 	switch t {
 	case Latency:
-		return "latency (half round trip)", "mean\tp50\tp99\tp99.9"
+		return "latency (half round trip)", times
 	case Rate:
 		return "rate (one way)", "messages"
+	case Put:
+		return "put (half round trip)", times + "\taccess"
+	case Get:
+		return "get (whole operation; percentiles are of a batch's mean)", times + "\tbatch\tpayload\taccess"
+	case Atomic:
+		return "atomic (whole FetchAdd; percentiles are of a batch's mean)", times + "\tbatch\toperations"
+	case Loan:
+		return "loan (half round trip; the payload is left " + untouched + ")", times + "\tbuffer"
 	default:
 		return "bandwidth (one way)", "payload"
 	}
 }
 
-func (r Result) figures() []string {
-	switch r.Test {
-	case Latency:
-		times := []string{"ns", "µs", "ms", "s"}
-		return []string{scaled(r.Mean, times), scaled(r.P50, times), scaled(r.P99, times), scaled(r.P999, times)}
-	case Rate:
-		return []string{scaled(*r.MessagesPerSecond, []string{"msg/s", "k msg/s", "M msg/s"})}
-	default:
-		return []string{scaled(*r.BytesPerSecond, []string{"B/s", "kB/s", "MB/s", "GB/s"})}
+func (r Result) figures() (cells []string) {
+	if r.Times != nil {
+		for _, ns := range []float64{r.Mean, r.P50, r.P99, r.P999} {
+			cells = append(cells, scaled(ns, []string{"ns", "µs", "ms", "s"}))
+		}
 	}
+	if r.Batch != 0 {
+		cells = append(cells, strconv.Itoa(r.Batch))
+	}
+	switch r.Test {
+	case Rate:
+		cells = append(cells, scaled(*r.MessagesPerSecond, []string{"msg/s", "k msg/s", "M msg/s"}))
+	case Atomic:
+		cells = append(cells, scaled(*r.MessagesPerSecond, []string{"op/s", "k op/s", "M op/s"}))
+	case Bandwidth, Get:
+		cells = append(cells, scaled(*r.BytesPerSecond, []string{"B/s", "kB/s", "MB/s", "GB/s"}))
+	}
+	if r.Direct != nil {
+		cells = append(cells, map[bool]string{true: "direct", false: "served"}[*r.Direct])
+	}
+	if r.Shared != nil {
+		cells = append(cells, map[bool]string{true: "shared", false: "copied"}[*r.Shared])
+	}
+	return cells
 }
 
 // scaled writes x to three digits, in one of units, each 1000 times the last.
