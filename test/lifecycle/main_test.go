@@ -33,12 +33,15 @@ const (
 	never = -1
 	// patient is a timeout that no scene outlasts.
 	patient = time.Hour
-	// peerTimeout leaves a loaded machine time for its heartbeats.
-	peerTimeout = time.Second
-	// moment is how long a test watches for something that must not happen.
-	moment = 30 * time.Millisecond
 
 	key = "a key that only these tests use"
+)
+
+var (
+	// peerTimeout leaves a loaded machine time for its heartbeats.
+	peerTimeout = harness.Patience(time.Second)
+	// moment is how long a test watches for something that must not happen.
+	moment = harness.Patience(30 * time.Millisecond)
 )
 
 // mixedSizes has a size for each way that a message can travel.
@@ -209,9 +212,10 @@ func inject(s *side, faults *fault.Injector, rules ...fault.Rule) (remove func()
 
 // A large message takes 16 s at the rate of crawl, so a test can act in its
 // middle.
-const large = 16 * mib
-
-var crawl = fault.Rule{Kind: fault.Bandwidth, Rate: mib}
+var (
+	large = harness.Scaled(16*mib, 4*mib)
+	crawl = fault.Rule{Kind: fault.Bandwidth, Rate: int64(large / 16)}
+)
 
 // recvLarge returns when the first bytes of the peer's sendLarge have arrived.
 func recvLarge(s *side) (p posted, free func()) {

@@ -161,7 +161,7 @@ func TestSuspendAndResumeAreIdempotentAndHaveNoEvents(t *testing.T) {
 
 func TestBothSidesMaySuspendAndResumeAtOnce(t *testing.T) {
 	both := func(s *side) {
-		for id := range 40 {
+		for id := range harness.Scaled(40, len(mixedSizes)) {
 			sent := postSend(s.Conn, id)
 			s.Sync("open")
 			suspend(s)
@@ -179,7 +179,7 @@ func TestSuspensionsUnderTrafficLoseNothing(t *testing.T) {
 	// Neither side waits for the other, so their calls cross in every way.
 	both := func(s *side) {
 		stream(s, func() {
-			for range 10 {
+			for range harness.Scaled(10, 3) {
 				awaitTraffic(s)
 				require.NoError(s, s.Conn.Suspend(s.Ctx))
 				require.NoError(s, s.Conn.Resume(s.Ctx))
@@ -261,7 +261,7 @@ func TestResumeMayEndOnAnotherPlugin(t *testing.T) {
 			}), "passed over: %v", s.Conn.PassedOver())
 			s.Sync("checked")
 		}
-		scene{Only: []string{"shm", "self"}, Config: config, Tune: tune}.Run(t, func(s *side) {
+		scene{Only: []string{"shm", "self", "verbs", "verbs-ud"}, Config: config, Tune: tune}.Run(t, func(s *side) {
 			allow := inject(s, faults, fault.Rule{Kind: fault.Decline, Plugin: s.Plugin.Name})
 			suspend(s)
 			resume(s)

@@ -65,7 +65,7 @@ func TestAcceptReturnsTheOldestThatIsOpenOrHasUnreadMessages(t *testing.T) {
 }
 
 func TestConnectionsWorkWithoutAcceptAndFreeThemselves(t *testing.T) {
-	const conns = 100
+	conns := scaled(100, 10)
 	scene{}.Run(t, func(s *side) {
 		s.Node.Handle(tagged(tagPing), func(m spindle.Message) { assert.NoError(s, m.Reply(tagPong, m.Data)) })
 		s.Sync("warm")
@@ -91,7 +91,7 @@ func TestConnectionsWorkWithoutAcceptAndFreeThemselves(t *testing.T) {
 }
 
 func TestEachConnectionIsAcceptedOnce(t *testing.T) {
-	const each = 4
+	each := scaled(4, 1)
 	scene{}.Run(t, func(s *side) {
 		for range goroutines {
 			s.Go(func() {

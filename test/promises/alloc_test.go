@@ -11,7 +11,7 @@ import (
 	"github.com/spindle-go/spindle/test/internal/harness"
 )
 
-const allocRounds = 2000
+var allocRounds = scaled(2000, 200)
 
 // assertNoAllocations counts the allocations of the whole process, the poller's
 // included, over many rounds after as many to warm up. The runtime and the

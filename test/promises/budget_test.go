@@ -18,7 +18,7 @@ import (
 const defaultConnBudget = 16 * mib
 
 func TestDataMayBeReusedOnceSendReturns(t *testing.T) {
-	const count = 80
+	count := mixedCount(80)
 	scene{}.Run(t, func(s *side) {
 		buf := make([]byte, announced)
 		for _, tag := range []spindle.Tag{1, 2} {
@@ -49,9 +49,10 @@ func TestBothMaySendFourMiBAndThenReceive(t *testing.T) {
 }
 
 func TestSendDoesNotWaitForAReceiveWithinTheBudget(t *testing.T) {
-	for name, size := range map[string]int{"eager": 2 * kib, "announced": mib, "one": 12 * mib} {
+	total := scaled(12*mib, 3*mib)
+	for name, size := range map[string]int{"eager": 2 * kib, "announced": mib, "one": total} {
 		t.Run(name, func(t *testing.T) {
-			count := 12 * mib / size
+			count := total / size
 			scene{}.Run(t, func(s *side) {
 				sendSeries(s, s.Conn, 1, count, always(size))
 				s.Signal("sent")
@@ -64,9 +65,10 @@ func TestSendDoesNotWaitForAReceiveWithinTheBudget(t *testing.T) {
 }
 
 func TestALaterMessageIsMatchedPastTheBudget(t *testing.T) {
-	const budget, count = mib, 200
+	const budget = mib
 	for name, size := range map[string]int{"eager": 10 * kib, "announced": announced} {
 		t.Run(name, func(t *testing.T) {
+			count := scaled(200, 2*budget/size)
 			scene{Config: spindle.Config{ConnBudget: budget}}.Run(t, func(s *side) {
 				recv(s, s.Conn, tagged(3), 3, 2*budget)
 				recv(s, s.Conn, tagged(2), 2, 8)
@@ -154,7 +156,7 @@ func TestConnectionsShareTheNodesBudget(t *testing.T) {
 func TestAFloodOfTwoGiBStaysWithinTheBudgetAndIsAllReceived(t *testing.T) {
 	sizes := []int{100, 5 * kib, 17 * kib, 65 * kib, 260 * kib, 900 * kib}
 	size := func(id int) int { return sizes[id%len(sizes)] }
-	flood, count := 2*gib, 0
+	flood, count := scaled(2*gib, 2*defaultConnBudget), 0
 	if harness.Race {
 		flood /= 8 // the detector takes most of a minute over the whole
 	}

@@ -134,7 +134,7 @@ func TestTrySendSendsOrHasNoEffect(t *testing.T) {
 }
 
 func TestCallsThatDoNotWaitAreEnoughToMakeProgress(t *testing.T) {
-	const count = 200
+	count := scaled(200, 50)
 	scene{}.Run(t, func(s *side) {
 		for id := range count {
 			var err error

@@ -35,7 +35,7 @@ func assertSendsFail(s *side, c *spindle.Conn, want error) {
 }
 
 func TestWhatSendAcceptedLeavesWithoutAnotherCall(t *testing.T) {
-	bursts := []int{1, 2, 3, 50, 1, 5000, 2}
+	bursts := []int{1, 2, 3, 50, 1, scaled(5000, 500), 2}
 	eachPollMode(t, func(t *testing.T, mode spindle.PollMode) {
 		// Without heartbeats, nothing else can push the end of a burst out.
 		scene{Config: spindle.Config{Poll: mode, PeerTimeout: never}}.Run(t, func(s *side) {
@@ -53,7 +53,7 @@ func TestWhatSendAcceptedLeavesWithoutAnotherCall(t *testing.T) {
 }
 
 func TestNilFromFlushOrCloseMeansThatAllArrived(t *testing.T) {
-	const count = 200
+	count := mixedCount(200)
 	for name, c := range map[string]struct {
 		finish func(*side) error
 		then   error
@@ -135,7 +135,7 @@ func TestCloseFailsWhatHasNotBegun(t *testing.T) {
 }
 
 func TestAfterCloseOurCallsGetErrClosedAndThePeerGetsTheQueueThenEOF(t *testing.T) {
-	const count = 40
+	count := mixedCount(40)
 	scene{}.Run(t, func(s *side) {
 		awaitUnmatched(s, s.Conn, 1)
 		assert.NoError(s, s.Conn.Err())
@@ -162,7 +162,7 @@ func TestAfterCloseOurCallsGetErrClosedAndThePeerGetsTheQueueThenEOF(t *testing.
 }
 
 func TestCloseLosesNothingWhileThePeerKeepsSending(t *testing.T) {
-	const rounds, count = 5, 1000
+	rounds, count := scaled(5, 2), scaled(1000, 200)
 	scene{}.Run(t, func(s *side) {
 		for range rounds {
 			c := s.Connect()
@@ -185,7 +185,7 @@ func TestCloseLosesNothingWhileThePeerKeepsSending(t *testing.T) {
 }
 
 func TestCloseLetsASendThatHasBegunFinish(t *testing.T) {
-	const size = 64 * mib
+	size := scaled(64*mib, 4*mib)
 	scene{}.Run(t, func(s *side) {
 		r := s.Conn.PostSend(1, harness.Payload(1, size))
 		s.Await("begun")
@@ -203,7 +203,7 @@ func TestCloseLetsASendThatHasBegunFinish(t *testing.T) {
 
 func TestBothSidesMayCloseAtOnce(t *testing.T) {
 	both := func(s *side) {
-		for round := range 40 {
+		for round := range scaled(40, 10) {
 			c := s.Connect()
 			s.Sync("connected")
 			for id, r := range append(postSeries(c, 1, round%10, mixedSize), c.PostRecv(tagged(2), nil)) {

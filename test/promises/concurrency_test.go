@@ -28,7 +28,7 @@ func mostlySmall(id int) int {
 }
 
 func TestEightGoroutinesSendOnOneConnection(t *testing.T) {
-	const count = 3000
+	count := scaled(3000, 100)
 	senders := func(s *side) {
 		for g := range spindle.Tag(goroutines) {
 			s.Go(func() { sendSeries(s, s.Conn, g, count, mostlySmall) })
@@ -57,7 +57,7 @@ func TestEightGoroutinesSendOnOneConnection(t *testing.T) {
 }
 
 func TestGoroutinesThatCompeteForMessagesGetEachOnce(t *testing.T) {
-	const each = 1500
+	each := scaled(1500, 50)
 	scene{}.Run(t, func(s *side) {
 		seen := make([]atomic.Bool, goroutines*each)
 		for g := range goroutines {
@@ -82,7 +82,8 @@ func TestGoroutinesThatCompeteForMessagesGetEachOnce(t *testing.T) {
 
 func TestManyGoroutinesMakeRoundTripsOnOneConnection(t *testing.T) {
 	// A waiter that leaves must hand the polling on; no heartbeat makes up for it.
-	const callers, rounds = 64, 100
+	const callers = 64
+	rounds := scaled(100, 5)
 	both := func(s *side) {
 		for g := range spindle.Tag(callers) {
 			s.Go(func() {
@@ -102,7 +103,7 @@ func TestManyGoroutinesMakeRoundTripsOnOneConnection(t *testing.T) {
 }
 
 func TestManyGoroutinesMayWaitForAndCancelOneRequest(t *testing.T) {
-	const rounds = 300
+	rounds := scaled(300, 30)
 	scene{}.Run(t, func(s *side) {
 		for id := range rounds {
 			p := post(s.Conn, tagged(1), 8)
@@ -193,7 +194,7 @@ func TestEveryCallMayRaceEveryOtherAndTheEnd(t *testing.T) {
 					})
 				}
 				if s.IsMain() {
-					s.Until("calls to be made", func() bool { return made.Load() > 1000 })
+					s.Until("calls to be made", func() bool { return made.Load() > int64(scaled(1000, 200)) })
 					for range 3 {
 						s.Go(func() { end(s) })
 					}
@@ -216,7 +217,7 @@ func isOneOf(err error, list []error) bool {
 func TestASendHappensBeforeItsReceive(t *testing.T) {
 	// Only messages order the accesses to shared, so -race fails this test
 	// unless it is told of that order.
-	const rounds = 200
+	rounds := mixedCount(200)
 	scene{Unconnected: true}.Run(t, func(s *side) {
 		other := s.Node
 		if !s.Plugin.OneNode {

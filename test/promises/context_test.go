@@ -137,7 +137,7 @@ func TestAReceiveThatCouldNotBeCancelledEndsIfItsMessageIsWithdrawn(t *testing.T
 }
 
 func TestATransferThatHasBegunFinishes(t *testing.T) {
-	const size = 64 * mib
+	size := scaled(64*mib, 4*mib)
 	t.Run("Cancel", func(t *testing.T) {
 		scene{}.Run(t, func(s *side) {
 			x := recvTransfer(s, s.Conn, 1, size)
@@ -199,7 +199,8 @@ func dither(s *side, r *rand.Rand, first *spindle.Request) {
 }
 
 func TestCancelRacingAMatchDeliversEachMessageExactlyOnce(t *testing.T) {
-	const races, batch, eager = 100_000, 20, 64
+	const batch, eager = 20, 64
+	races := batch * scaled(5000, 50)
 	size := func(id int) int {
 		if id%97 == 0 {
 			return 2 * eager
@@ -256,8 +257,9 @@ func TestCancelRacingAMatchDeliversEachMessageExactlyOnce(t *testing.T) {
 }
 
 func TestAnAnnouncedMessageIsReceivedIfAndOnlyIfCancelWasFalse(t *testing.T) {
-	const races, batch, size = 20_000, 8, 2 * kib
-	const tagEnd = races
+	const batch, size = 8, 2 * kib
+	races := batch * scaled(2500, 50)
+	tagEnd := races
 	scene{Tune: eagerLimit(size / 2)}.Run(t, func(s *side) {
 		defer keepPolling(s)()
 		r, sent := random(0), []int{}
@@ -279,7 +281,7 @@ func TestAnAnnouncedMessageIsReceivedIfAndOnlyIfCancelWasFalse(t *testing.T) {
 				clear(bufs[i])
 			}
 		}
-		send(s, s.Conn, tagEnd, tagEnd, size)
+		send(s, s.Conn, spindle.Tag(tagEnd), tagEnd, size)
 		slices.Sort(sent)
 		s.Logf("Cancel won %d of %d races", races-len(sent), races)
 		assert.True(s, 0 < len(sent) && len(sent) < races, "both outcomes should occur")
@@ -298,7 +300,7 @@ func TestAnAnnouncedMessageIsReceivedIfAndOnlyIfCancelWasFalse(t *testing.T) {
 }
 
 func TestDeadlinesRacingOnBothSidesLoseAndDoubleNothing(t *testing.T) {
-	const count = 1000
+	count := mixedCount(1000)
 	// persist repeats call, with ever longer deadlines, until it has an effect.
 	persist := func(s *side, r *rand.Rand, call func(context.Context) error) error {
 		for limit := time.Duration(1 + r.IntN(20_000)); ; limit *= 2 {

@@ -49,7 +49,8 @@ func record(node *spindle.Node, m spindle.Match) (tags chan spindle.Tag, remove 
 }
 
 func TestAHandlerGetsOneMessageAtATimeInEachConnectionsOrder(t *testing.T) {
-	const peers, count = 3, 200
+	const peers = 3
+	count := mixedCount(200)
 	scene{Peers: peers}.Run(t, func(s *side) {
 		h := newSeries(s, peers*count)
 		s.Node.Handle(tagged(1), h.handle)
@@ -67,7 +68,7 @@ func TestAHandlerGetsOneMessageAtATimeInEachConnectionsOrder(t *testing.T) {
 }
 
 func TestAHandlerGetsWhatWasWaitingBeforeWhatFollows(t *testing.T) {
-	const waiting, count = 100, 300
+	waiting, count := scaled(100, 40), scaled(300, 60)
 	// With this budget the backlog is part payloads and part envelopes.
 	scene{Config: spindle.Config{ConnBudget: mib}}.Run(t, func(s *side) {
 		awaitUnmatched(s, s.Conn, waiting+1)
@@ -123,7 +124,7 @@ func TestAHandlerGetsOnlyWhatNoPostedReceiveWants(t *testing.T) {
 }
 
 func TestOrderHoldsAcrossHandlers(t *testing.T) {
-	const count = 200
+	count := mixedCount(200)
 	scene{}.Run(t, func(s *side) {
 		h := newSeries(s, count)
 		for tag := range spindle.Tag(3) {
@@ -162,7 +163,7 @@ func TestARemovedHandlerGetsNoMore(t *testing.T) {
 }
 
 func TestAHandlerThatRemovesItselfLeavesTheRestInOrder(t *testing.T) {
-	const count = 40
+	count := mixedCount(40)
 	for name, handled := range map[string]int{"before an announced message": 1, "after one": 2, "later": 11} {
 		t.Run(name, func(t *testing.T) {
 			scene{}.Run(t, func(s *side) {
@@ -190,9 +191,9 @@ func TestAHandlerThatRemovesItselfLeavesTheRestInOrder(t *testing.T) {
 
 func TestReplyCopiesAndNeverFailsUnderBackPressure(t *testing.T) {
 	for name, c := range map[string]struct{ queue, count, size int }{
-		"small queue":   {64 * kib, 5000, kib},
-		"default queue": {0, 100, announced},
-		"empty replies": {4 * kib, 10_000, 0},
+		"small queue":   {64 * kib, scaled(5000, 3000), kib},
+		"default queue": {0, scaled(100, 25), announced},
+		"empty replies": {4 * kib, scaled(10_000, 3000), 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scene{Config: spindle.Config{ConnBudget: minBudget, ReplyQueue: c.queue}}.Run(t, func(s *side) {
@@ -221,7 +222,7 @@ func TestReplyCopiesAndNeverFailsUnderBackPressure(t *testing.T) {
 }
 
 func TestAPeerThatReadsNoRepliesPausesOnlyItsOwnHandlers(t *testing.T) {
-	const count = 2000
+	count := scaled(2000, 1000)
 	scene{Peers: 2, Config: spindle.Config{ConnBudget: minBudget, ReplyQueue: 64 * kib}}.Run(t, func(s *side) {
 		s.Node.Handle(tagged(1), func(m spindle.Message) { assert.NoError(s, m.Reply(2, m.Data)) })
 		s.Sync("stalled")

@@ -17,7 +17,8 @@ import (
 
 func TestAnIdleNodeWithAHundredConnectionsUsesUnderOnePercentOfACore(t *testing.T) {
 	// The window holds a round of heartbeats or more at the default PeerTimeout.
-	const conns, window = 100, 5 * time.Second
+	const window = 5 * time.Second
+	conns := scaled(100, 2)
 	both := func(s *side) {
 		for range conns - 1 {
 			if c := s.Connect(); s.IsMain() {
@@ -69,7 +70,7 @@ func serveExercise(s *side, c *spindle.Conn, rounds int) {
 }
 
 func TestEveryPollModeWorks(t *testing.T) {
-	const rounds = 40
+	rounds := scaled(40, len(mixedSizes))
 	eachPollMode(t, func(t *testing.T, mode spindle.PollMode) {
 		scene{Config: spindle.Config{Poll: mode}}.Run(t,
 			func(s *side) { exercise(s, s.Conn, rounds) },
@@ -78,7 +79,7 @@ func TestEveryPollModeWorks(t *testing.T) {
 }
 
 func TestEveryPollModeWorksAtGOMAXPROCSOne(t *testing.T) {
-	const rounds = 16
+	rounds := scaled(16, len(mixedSizes))
 	eachPollMode(t, func(t *testing.T, mode spindle.PollMode) {
 		scene{Config: spindle.Config{Poll: mode}, Env: []string{"GOMAXPROCS=1"}}.Run(t, func(s *side) {
 			require.Equal(s, 1, runtime.GOMAXPROCS(0))
@@ -92,13 +93,13 @@ func TestEveryPollModeWorksAtGOMAXPROCSOne(t *testing.T) {
 func TestNoWakeUpIsLost(t *testing.T) {
 	// Without heartbeats a lost wake-up is a hang. The delays sweep the moment
 	// at which the other side goes to sleep.
-	const rounds = 3000
+	rounds := scaled(3000, 100)
 	for _, mode := range []spindle.PollMode{spindle.PollAdaptive, spindle.PollSleep} {
 		t.Run(mode.String(), func(t *testing.T) {
 			scene{Config: spindle.Config{Poll: mode, PeerTimeout: never}}.Run(t, func(s *side) {
 				r := random(0)
 				for id := range rounds {
-					spin(time.Duration(r.IntN(100_000)))
+					spin(harness.Patience(time.Duration(r.IntN(100_000))))
 					send(s, s.Conn, 1, id, 8)
 					recv(s, s.Conn, tagged(2), id, 8)
 				}
@@ -113,7 +114,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 }
 
 func TestMoreProcessesThanCoresWork(t *testing.T) {
-	const rounds = 40
+	rounds := scaled(40, len(mixedSizes))
 	scene{Apart: true, Peers: runtime.NumCPU() + 6}.Run(t, func(s *side) {
 		for _, p := range s.Peers {
 			s.Go(func() { exercise(s, p.Conn, rounds) })
@@ -125,7 +126,7 @@ func TestMoreProcessesThanCoresWork(t *testing.T) {
 
 func TestAPeerThatIsThrottledAsByACPUQuotaWorks(t *testing.T) {
 	// A quota freezes all of a process's threads for the rest of each period.
-	const rounds = 100
+	rounds := mixedCount(100)
 	scene{Apart: true}.Run(t, func(s *side) {
 		ctx, done := context.WithCancel(s.Ctx)
 		defer done()

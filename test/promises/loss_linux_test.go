@@ -32,11 +32,12 @@ func TestKillLeavesNothingBehindButASocketFile(t *testing.T) {
 		}
 
 		// Shared memory that has a name, in /dev/shm or elsewhere, would outlive the peer.
+		// The queues of an RDMA device go with the descriptor.
 		maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", s.Peers[0].PID()))
 		require.NoError(s, err)
 		for line := range strings.Lines(string(maps)) {
 			if permissions := strings.Fields(line)[1]; strings.HasSuffix(permissions, "s") {
-				assert.Contains(s, line, "/memfd:")
+				assert.Regexp(s, "/memfd:|/dev/infiniband/", line)
 			}
 		}
 

@@ -14,9 +14,9 @@ import (
 	"github.com/spindle-go/spindle/test/internal/harness"
 )
 
-const (
+var (
 	// peerTimeout leaves a loaded machine time for its heartbeats.
-	peerTimeout = time.Second
+	peerTimeout = harness.Patience(time.Second)
 	// outlast is a silence that peerTimeout would not survive.
 	outlast = 2 * peerTimeout
 )
@@ -63,13 +63,13 @@ func TestAKilledPeerIsNoticedWithoutAnyCall(t *testing.T) {
 func TestAPeerKilledInMidStreamLeavesAWholePrefix(t *testing.T) {
 	eachPollMode(t, func(t *testing.T, mode spindle.PollMode) {
 		scene{Apart: true, Config: spindle.Config{Poll: mode, PeerTimeout: never}}.Run(t, func(s *side) {
-			buf := make([]byte, announced)
+			buf, before := make([]byte, announced), mixedCount(100)
 			for id := 0; ; id++ {
-				if id == 100 {
+				if id == before {
 					s.Go(s.Peers[0].Kill)
 				}
 				status, err := s.Conn.Recv(s.Ctx, spindle.AnyTag, buf)
-				if err != nil && id >= 100 {
+				if err != nil && id >= before {
 					assert.ErrorIs(s, err, spindle.ErrPeerLost)
 					return
 				}

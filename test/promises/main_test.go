@@ -40,14 +40,20 @@ const (
 	endless = 4 * gib
 	// never is a PeerTimeout.
 	never = -1
-	// moment is how long a test watches for something that must not happen.
-	moment = 30 * time.Millisecond
 )
+
+// moment is how long a test watches for something that must not happen.
+var moment = harness.Patience(30 * time.Millisecond)
+
+func scaled(full, least int) int { return harness.Scaled(full, least) }
 
 // mixedSizes has a size for each way that a message can travel.
 var mixedSizes = []int{8, announced, 0, 100, 12 * kib, 41, 70 * kib, 3000}
 
 func mixedSize(i int) int { return mixedSizes[i%len(mixedSizes)] }
+
+// mixedCount scales the length of a series, which still has each size twice.
+func mixedCount(full int) int { return scaled(full, 2*len(mixedSizes)) }
 
 // receiver is what Conn, Node and Space have in common.
 type receiver interface {

@@ -20,13 +20,13 @@ func unixPath() string { return "unix:" + filepath.Join(os.TempDir(), "socket") 
 // converse and answer take a connection through its whole life.
 func converse(s *side) {
 	ping(s, s.Conn, 16)
-	sendSeries(s, s.Conn, 1, 100, mixedSize)
+	sendSeries(s, s.Conn, 1, mixedCount(100), mixedSize)
 	require.NoError(s, s.Conn.Close())
 }
 
 func answer(s *side) {
 	pong(s, s.Conn, 16)
-	recvSeries(s, s.Conn, 1, 100, mixedSize)
+	recvSeries(s, s.Conn, 1, mixedCount(100), mixedSize)
 	assert.ErrorIs(s, recvError(s, s.Conn), io.EOF)
 }
 
@@ -88,5 +88,5 @@ func TestTheBestPluginInCommonIsChosenAndTheRestExplained(t *testing.T) {
 }
 
 func TestTwoProcessesOnOneHostGetTheFirstPluginByDefault(t *testing.T) {
-	scene{Only: []string{harness.Plugins()[0].Name}, Tune: func(_ *side, c *spindle.Config) { c.Plugins = nil }}.Run(t, converse, answer)
+	scene{Only: []string{harness.DefaultPlugins()[0].Name}, Tune: func(_ *side, c *spindle.Config) { c.Plugins = nil }}.Run(t, converse, answer)
 }

@@ -36,6 +36,7 @@ func edgeSizes(eager int) []int {
 	for edge := 512; edge < bulkRing; edge *= 2 {
 		edges = append(edges, edge)
 	}
+	edges = slices.DeleteFunc(edges, func(edge int) bool { return edge > scaled(2*bulkRing, plugins.MaxFrame) })
 	for _, edge := range edges {
 		for _, less := range []int{0, ringHeader, ringLine} {
 			sizes = append(sizes, edge-less-1, edge-less, edge-less+1)
@@ -141,7 +142,7 @@ func TestMessagesStayWholeWhereTheRingsWrap(t *testing.T) {
 			// The short messages in between move the place where the ring's end
 			// falls within a message.
 			var sizes []int
-			for total := 0; total < 3*ring; total += size + ringLine {
+			for total := 0; total < scaled(3*ring, ring/4); total += size + ringLine {
 				sizes = append(sizes, size)
 				if len(sizes)%7 == 0 {
 					sizes = append(sizes, len(sizes)%200)
@@ -154,7 +155,7 @@ func TestMessagesStayWholeWhereTheRingsWrap(t *testing.T) {
 }
 
 func TestAReceiveGetsTheEarlierMessageWhateverTheSizes(t *testing.T) {
-	const count = 400
+	count := mixedCount(400)
 	scene{}.Run(t, func(s *side) {
 		recvSeries(s, s.Conn, 1, count, mixedSize)
 		assertNothingQueued(s, s.Conn)
@@ -191,7 +192,7 @@ func TestAMaskPicksTheEarliestMessageThatFitsIt(t *testing.T) {
 }
 
 func TestTheEarlierPostedReceiveWinsOnConnectionOrNode(t *testing.T) {
-	const count = 120
+	count := mixedCount(120)
 	matches := []spindle.Match{tagged(0x15), spindle.AnyTag, {Tag: 0x10, Ignore: 0x0f}, {Tag: 0x05, Ignore: 0xf0}}
 	scene{}.Run(t, func(s *side) {
 		r, receivers := random(0), []receiver{s.Conn, s.Node}
@@ -212,7 +213,8 @@ func TestTheEarlierPostedReceiveWinsOnConnectionOrNode(t *testing.T) {
 }
 
 func TestANodeWideReceiveKeepsEachConnectionsOrder(t *testing.T) {
-	const peers, count = 3, 200
+	const peers = 3
+	count := mixedCount(200)
 	scene{Peers: peers}.Run(t, func(s *side) {
 		next, buf := map[*spindle.Conn]int{}, make([]byte, announced)
 		for range peers * count {

@@ -98,7 +98,7 @@ func TestAShortBufferGetsThePrefixAndTheConnectionGoesOn(t *testing.T) {
 }
 
 func TestRecvMessageGivesTheCallerDataOfItsOwn(t *testing.T) {
-	const count = 200
+	count := mixedCount(200)
 	scene{}.Run(t, func(s *side) {
 		messages := make([]spindle.Message, count)
 		for id := range messages {

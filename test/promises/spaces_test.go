@@ -54,7 +54,7 @@ func TestTheEmptyNameIsTheDefaultSpace(t *testing.T) {
 }
 
 func TestMessagesWaitForASpaceThatIsNotOpenYet(t *testing.T) {
-	const count = 200
+	count := scaled(200, 40)
 	scene{Config: spindle.Config{ConnBudget: mib}}.Run(t, func(s *side) {
 		awaitUnmatched(s, s.Conn, count)
 		assert.LessOrEqual(s, s.Conn.Stats().UnmatchedBytes, mib)
@@ -79,8 +79,8 @@ func TestAStalledSpaceDoesNotStallAnother(t *testing.T) {
 					ping(s, in(s, c.moving), 1)
 				}
 				requests := exhaust(s, in(s, c.stalled), 1)
-				ping(s, in(s, c.moving), 40)
-				sendSeries(s, in(s, c.moving), 2, 1000, always(kib))
+				ping(s, in(s, c.moving), mixedCount(40))
+				sendSeries(s, in(s, c.moving), 2, scaled(1000, 300), always(kib))
 				assert.False(s, isDone(requests[exhausting-1]))
 				s.Signal("moved")
 				require.NoError(s, spindle.WaitAll(s.Ctx, requests...))
@@ -88,8 +88,8 @@ func TestAStalledSpaceDoesNotStallAnother(t *testing.T) {
 				if c.used {
 					pong(s, in(s, c.moving), 1)
 				}
-				pong(s, in(s, c.moving), 40)
-				recvSeries(s, in(s, c.moving), 2, 1000, always(kib))
+				pong(s, in(s, c.moving), mixedCount(40))
+				recvSeries(s, in(s, c.moving), 2, scaled(1000, 300), always(kib))
 				s.Await("moved")
 				recvExhausting(s, in(s, c.stalled), 1)
 			})

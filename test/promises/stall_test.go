@@ -43,7 +43,7 @@ func TestHandlersThatBothReplyBeyondTheBudgetGoOn(t *testing.T) {
 }
 
 func TestALoopOfProbesLetsHandlersRun(t *testing.T) {
-	const rounds = 5000
+	rounds := scaled(5000, 100)
 	scene{Apart: true}.Run(t, func(s *side) {
 		s.Node.Handle(tagged(2), func(m spindle.Message) { assert.NoError(s, m.Reply(3, nil)) })
 		for i := range rounds {

@@ -29,10 +29,11 @@ const (
 	senderShift, seqShift = 2, 4
 
 	receivers    = 4
-	sendsEach    = 1500
 	maxPatience  = 200 * time.Microsecond
 	workloadSize = announced
 )
+
+var sendsEach = scaled(1500, 100)
 
 func sizeOf(tag spindle.Tag) int {
 	r := random(int(tag))
@@ -40,7 +41,7 @@ func sizeOf(tag spindle.Tag) int {
 }
 
 func impatient(s *side, r *rand.Rand) context.Context {
-	return within(s, time.Duration(r.Int64N(int64(maxPatience))))
+	return within(s, harness.Patience(time.Duration(r.Int64N(int64(maxPatience)))))
 }
 
 // noEffect reports whether err says that a call neither sent nor took anything.

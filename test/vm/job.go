@@ -56,8 +56,8 @@ func (j *job) passSettings() {
 // testProgram is a package's tests, which run in its folder as with go test.
 type testProgram struct{ Binary, Dir string }
 
-// buildTests builds those of the packages that a pattern names from dir.
-func (j *job) buildTests(ctx context.Context, dir, pattern string) ([]testProgram, error) {
+// findTests lists the packages with tests that a pattern names from dir.
+func (j *job) findTests(ctx context.Context, dir, pattern string) ([]testProgram, error) {
 	dirs, err := output(ctx, dir, "go", "list", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}", pattern)
 	if err != nil {
 		return nil, err
@@ -68,17 +68,22 @@ func (j *job) buildTests(ctx context.Context, dir, pattern string) ([]testProgra
 	var programs []testProgram
 	for dir := range strings.SplitSeq(dirs, "\n") {
 		binary := filepath.Join(j.stage, "tests", strings.TrimPrefix(dir, j.checkout), filepath.Base(dir)+".test")
-		if _, err := output(ctx, dir, "go", "test", "-c", "-vet=off", "-o", binary); err != nil {
-			return nil, err
-		}
 		programs = append(programs, testProgram{binary, dir})
 	}
 	return programs, nil
 }
 
+func (p testProgram) build(ctx context.Context) error {
+	if _, err := os.Stat(p.Binary); err == nil {
+		return nil
+	}
+	_, err := output(ctx, p.Dir, "go", "test", "-c", "-vet=off", "-o", p.Binary)
+	return err
+}
+
 // addTests runs one package's tests.
 func (j *job) addTests(ctx context.Context, pkg string, flags []string) error {
-	programs, err := j.buildTests(ctx, "", pkg)
+	programs, err := j.findTests(ctx, "", pkg)
 	if err != nil {
 		return err
 	}
@@ -87,7 +92,7 @@ func (j *job) addTests(ctx context.Context, pkg string, flags []string) error {
 	}
 	j.passSettings()
 	j.linef("cd %s && %s %s", quote(programs[0].Dir), quote(programs[0].Binary), quote(flags...))
-	return nil
+	return programs[0].build(ctx)
 }
 
 // addCommand runs a command in the checkout. A program named by its path is copied in.

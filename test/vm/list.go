@@ -32,7 +32,7 @@ var list = []struct {
 func (j *job) testAll(ctx context.Context) error {
 	p := plan{Lanes: 1, Verbose: j.verbose}
 	for _, entry := range list {
-		programs, err := j.buildTests(ctx, j.checkout, entry.packages)
+		programs, err := j.findTests(ctx, j.checkout, entry.packages)
 		if err != nil {
 			return err
 		}
@@ -51,6 +51,11 @@ func (j *job) testAll(ctx context.Context) error {
 	}
 	if p.Suites == nil {
 		return fmt.Errorf("-only %q matches no suite", j.only.String())
+	}
+	for _, s := range p.Suites {
+		if err := s.build(ctx); err != nil {
+			return err
+		}
 	}
 	if !j.host {
 		// A suite waits much of the time, so two fill the guest's cores better.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/spindle-go/spindle"
+	_ "github.com/spindle-go/spindle/verbs" // for HARNESS_PLUGINS
 )
 
 const (

@@ -37,16 +37,18 @@ func Descriptors() ([]string, error) {
 
 // Segments returns the lines of this process's memory map that show a memfd.
 // Only Linux has any.
-func Segments() ([]string, error) {
+func Segments() ([]string, error) { return mappings("/memfd:") }
+
+func mappings(of string) ([]string, error) {
 	if runtime.GOOS != "linux" {
 		return nil, nil
 	}
 	maps, err := os.ReadFile("/proc/self/maps")
 	lines := strings.Split(string(maps), "\n")
-	return slices.DeleteFunc(lines, func(line string) bool { return !strings.Contains(line, "/memfd:") }), err
+	return slices.DeleteFunc(lines, func(line string) bool { return !strings.Contains(line, of) }), err
 }
 
-// Holdings lists this process's descriptors and segments.
+// Holdings lists this process's descriptors, segments and mappings of an RDMA device.
 func (s *Side) Holdings() []string {
 	held, err := holdings()
 	require.NoError(s, err)
@@ -64,7 +66,11 @@ func holdings() ([]string, error) {
 		return nil, err
 	}
 	segments, err := Segments()
-	return append(descriptors, segments...), err
+	if err != nil {
+		return nil, err
+	}
+	queues, err := mappings("/dev/infiniband/")
+	return slices.Concat(descriptors, segments, queues), err
 }
 
 // inventory is what a process had before it opened a node.
