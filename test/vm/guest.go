@@ -133,8 +133,7 @@ func lockCache(ctx context.Context, cache string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Waiting in the kernel is fair to those who came first, but cannot be
-	// interrupted. The program ends when ctx does, and the wait with it.
+	// Waiting in the kernel is fair to those who came first, but cannot be interrupted.
 	locked := make(chan error, 1)
 	go func() { locked <- unix.Flock(int(file.Fd()), unix.LOCK_EX) }()
 	for notice := time.After(time.Second); ; {
@@ -144,6 +143,10 @@ func lockCache(ctx context.Context, cache string) (*os.File, error) {
 		case <-notice:
 			fmt.Fprintln(os.Stderr, "vm: waiting for another guest to end")
 		case <-ctx.Done():
+			go func() {
+				<-locked
+				file.Close()
+			}()
 			return nil, context.Cause(ctx)
 		}
 	}

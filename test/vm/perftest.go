@@ -15,6 +15,7 @@ const (
 	// perftestPort is where perftest's two processes meet: its own default.
 	perftestPort  = 18515
 	perftestLimit = time.Minute
+	perftestPoll  = 20 * time.Millisecond
 )
 
 // perftest runs both ends of c's program on this machine, and returns the median
@@ -36,7 +37,7 @@ func perftest(ctx context.Context, c comparison) (float64, error) {
 		select {
 		case err := <-served:
 			return 0, errors.Join(fmt.Errorf("%s, of Debian's package perftest, has not listened", c.program), err)
-		case <-time.After(20 * time.Millisecond):
+		case <-time.After(perftestPoll):
 		}
 	}
 	text, err := output(ctx, "", append(command, "127.0.0.1")...)
