@@ -88,7 +88,8 @@ func newReport(o *options, cpus [2]int, set *systems.Set) *report.Report {
 	}
 	r.Processor, r.Kernel = host.Describe()
 	if slices.Contains(o.wanted(), systems.UCX) {
-		r.Notes = append(r.Notes, "ucx_perftest does not check its payload; the other systems stamp and check theirs.")
+		r.Notes = append(r.Notes, "ucx_perftest does not check its payload; the other systems stamp and check theirs.",
+			"ucx_perftest reads a clock after every operation, and its figures include that.")
 	}
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")

@@ -75,7 +75,7 @@ func measured(t *testing.T, args ...string) *report.Report {
 }
 
 func TestEveryCaseRunsOnTheSystemsWrittenInGo(t *testing.T) {
-	allInGo := regexp.MustCompile(`^(idle$|(service|rpc|remote|pubsub|stream)/)`)
+	allInGo := regexp.MustCompile(`^(idle$|loan$|(service|rpc|remote|pubsub|stream)/)`)
 	for _, c := range suite.Cases {
 		t.Run(c.Name, func(t *testing.T) {
 			args := []string{"-case", "^" + c.Name + "$", "-peers", "spindle,go-unix,go-tcp,grpc-unix,grpc-tcp,nats,protoactor,cache-line,copy,spinning-tcp"}
@@ -109,6 +109,21 @@ func TestEachOutsidePeerIsMeasuredOrNamedAsMissing(t *testing.T) {
 			// A header that is not installed is a "fatal error", which this lets pass.
 			assert.NotRegexp(t, `\d: error:`, fmt.Sprint(r.Missing), "a C program does not compile")
 		})
+	}
+}
+
+func TestWindowsAndLoansPassTheirChecksAtAwkwardSizes(t *testing.T) {
+	r := measured(t, "-peers", "spindle", "-case", "^onesided/(put|put-bandwidth|get-bandwidth)$|^loan$", "-sizes", "1,13,4099")
+	assert.Len(t, r.Rows, 12)
+}
+
+func TestEachOneSidedCaseIsJudgedAgainstUCXIfThatIsHere(t *testing.T) {
+	r := measured(t, "-peers", "spindle,ucx", "-case", "^onesided/")
+	missing := slices.ContainsFunc(r.Missing, func(line string) bool { return strings.HasPrefix(line, "ucx:") })
+	require.Len(t, r.Rows, 5)
+	for _, row := range r.Rows {
+		judged := len(row.Verdicts) == 1 && strings.HasPrefix(row.Verdicts[0].Rival, "ucx-")
+		assert.True(t, judged || missing, row.Case)
 	}
 }
 

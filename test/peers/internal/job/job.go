@@ -37,6 +37,14 @@ const (
 	Flood Work = "flood"
 	// Feed is Flood with one message from each goroutine per Interval.
 	Feed Work = "feed"
+	// PutPingPong bounces a Put; each side watches its own window for the other's.
+	PutPingPong Work = "put-pingpong"
+	// PutStream, Get and FetchAdd repeat one operation on a window whose owner takes no part.
+	PutStream Work = "put-stream"
+	Get       Work = "get"
+	FetchAdd  Work = "fetch-add"
+	// Loan is PingPong with loaned and borrowed messages.
+	Loan Work = "loan"
 )
 
 // Door names the package above Spindle's own API through which a job runs. A
@@ -118,6 +126,8 @@ type Job struct {
 	Handler bool
 	// Tuned has NATS write each message at once, and a socket ask for large buffers.
 	Tuned bool
+	// Clocked reads the clock after each Get or FetchAdd, as ucx_perftest does.
+	Clocked bool
 	// NodeWide receives from any of a Spindle node's connections.
 	NodeWide bool
 	// Idle is the number of connections that are made and never used.

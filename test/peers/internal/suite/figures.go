@@ -19,6 +19,7 @@ var (
 	halfRoundTrip = newFigure("half_round_trip_ns", "half round trip", report.Nanoseconds, timePer(1))
 	roundTrip     = newFigure("round_trip_ns", "round trip", report.Nanoseconds, timePer(2))
 	perMatch      = newFigure("match_ns", "per match", report.Nanoseconds, timePer(1))
+	perOperation  = newFigure("operation_ns", "per operation", report.Nanoseconds, timePer(1))
 	messageRate   = newFigure("msgs_per_s", "messages", report.PerSecond, rateOf(1))
 	roundTripRate = newFigure("round_trips_per_s", "round trips", report.PerSecond, rateOf(2))
 	bandwidth     = newFigure("bytes_per_s", "bandwidth", report.BytesPerSecond, bytesPerSecond)

@@ -94,7 +94,7 @@ func guessMessageNS(j job.Job) float64 {
 	switch {
 	case j.Link == job.TCP:
 		return 10_000 + float64(j.Size)/2
-	case j.Work == job.Stream:
+	case j.Work == job.Stream || j.Work == job.FetchAdd:
 		return 100 + float64(j.Size)/8
 	default:
 		return 400 + float64(j.Size)/6
@@ -132,10 +132,20 @@ func (r *ucxRunner) prepare(ctx context.Context, j job.Job) (Trial, error) {
 	}, nil
 }
 
+// perftests names the test that does each work. All are at the UCP level.
+var perftests = map[job.Work]string{
+	job.PingPong:    "tag_lat",
+	job.Stream:      "tag_bw",
+	job.PutPingPong: "ucp_put_lat",
+	job.PutStream:   "ucp_put_bw",
+	job.Get:         "ucp_get",
+	job.FetchAdd:    "ucp_fadd",
+}
+
 func (r *ucxRunner) run(ctx context.Context, j job.Job, server *host.Process, port int) ([]job.Tally, error) {
-	test, messages := "tag_bw", 1.0
-	if j.Work == job.PingPong {
-		test, messages = "tag_lat", 2
+	test, messages := perftests[j.Work], 1.0
+	if j.Work == job.PingPong || j.Work == job.PutPingPong {
+		messages = 2
 	}
 	n := max(3, int(float64(j.Duration)/(messages*r.messageNS)))
 	output, err := host.Output(ctx, host.Command{

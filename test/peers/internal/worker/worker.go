@@ -38,6 +38,12 @@ var loops = map[job.Work]func(*worker) (job.Tally, error){
 	job.Call:       calls,
 	job.Flood:      flood,
 	job.Feed:       feed,
+
+	job.PutPingPong: putPingPong,
+	job.PutStream:   putStream,
+	job.Get:         gets,
+	job.FetchAdd:    fetchAdds,
+	job.Loan:        loanPingPong,
 }
 
 type worker struct {
