@@ -19,7 +19,8 @@ type player interface {
 // errEndOfPass is a failure only to the dialler, whose turn it is to end one.
 var errEndOfPass = errors.New("the peer ended the pass")
 
-// serveRally times round trips as dialler.pingPong does.
+// serveRally times round trips as dialler.pingPong does, which is spelt out so
+// that Latency times no call through an interface.
 func serveRally(ctx context.Context, side player, duration time.Duration, trips *histogram) (uint64, error) {
 	start := time.Now()
 	var before time.Duration
