@@ -103,6 +103,9 @@ func (l *link) launch(p *packet, now time.Duration) bool {
 	if !l.emit(&h, p.buf) {
 		return false
 	}
+	if p.fate == unsent && p == o.packets.head {
+		o.trip.backoff, o.due = 0, 0 // left from asking for room
+	}
 	o.stamp++
 	p.stamp, p.sentAt = o.stamp, now
 	o.setFate(p, flying)
@@ -143,11 +146,8 @@ func (l *link) acknowledge(h *header, now time.Duration) error {
 	if limit := h.ack + serial(h.room); limit.since(o.limit) > 0 {
 		o.limit = limit
 	}
-	if o.wanted != 0 && o.room() >= o.wanted {
+	if o.room() >= o.wanted {
 		o.wanted = 0
-		if o.packets.len == 0 {
-			o.trip.backoff, o.due = 0, 0
-		}
 	}
 	for o.oldest() != h.ack {
 		p := o.packets.pop()
