@@ -21,7 +21,8 @@ type Loan struct {
 
 // Loan lends a buffer of size bytes for one message in c's space, and never waits.
 // The buffer is private, and Send copies it, on any plugin but shm, under
-// Config.Reconnect, below 1 KiB, and past Config.LoanBudget or 256 buffers.
+// Config.Reconnect, below 1 KiB, past Config.LoanBudget or 256 buffers, and while
+// 16 new buffers wait for the peer to map them.
 func (c *Conn) Loan(size int) (Loan, error) {
 	data, ticket, err := c.lane().Conn().Loan(size)
 	return Loan{Data: data, lane: c.lane(), ticket: ticket}, err
@@ -49,9 +50,13 @@ type Borrowed struct {
 	ticket engine.BorrowTicket
 }
 
-func borrowed(lane *engine.Lane, st engine.Status, data []byte, ticket engine.BorrowTicket, err error) (Borrowed, error) {
-	m, err := message(lane, st, data, err)
-	return Borrowed{m, ticket}, err
+func borrow(ctx context.Context, s *engine.Space, from *engine.Lane, m Match) (Borrowed, error) {
+	var b engine.Borrowed
+	err := s.Borrow(ctx, from, m.engine(), &b)
+	if b.Lane == nil {
+		return Borrowed{}, err
+	}
+	return Borrowed{Message{Conn: (*Conn)(b.Lane.Conn().Lane()), Tag: Tag(b.Tag), Data: b.Data, lane: b.Lane}, b.Ticket}, err
 }
 
 // Shared reports whether Data is the sender's own buffer.
@@ -65,7 +70,7 @@ func (b Borrowed) Release() { b.ticket.Release() }
 // sent from a shared [Loan] is handed over where it lies. Any other is received
 // into a recycled buffer, of Config.MaxAlloc at most.
 func (c *Conn) Borrow(ctx context.Context, m Match) (Borrowed, error) {
-	return borrowed(c.lane().Space().Borrow(ctx, c.lane(), m.engine()))
+	return borrow(ctx, c.lane().Space(), c.lane(), m)
 }
 
 // Borrow is [Conn.Borrow] from any connection.
@@ -75,5 +80,5 @@ func (n *Node) Borrow(ctx context.Context, m Match) (Borrowed, error) {
 
 // Borrow is [Node.Borrow] in this space.
 func (s *Space) Borrow(ctx context.Context, m Match) (Borrowed, error) {
-	return borrowed(s.engine().Borrow(ctx, nil, m.engine()))
+	return borrow(ctx, s.engine(), nil, m)
 }

@@ -12,7 +12,8 @@ import (
 // A blocking call returns when its operation has taken effect at the peer. If it
 // returns ctx's error it has changed nothing there; once an operation has begun,
 // ctx may no longer matter, and it finishes or fails within PeerTimeout of its
-// last progress. After ErrPeerLost it may or may not have taken effect.
+// last progress. If the connection ends under it, it may or may not have taken
+// effect.
 //
 // Posted operations take effect in the order of their posting, except that a Get
 // may see what later ones have written. A message that is sent after any

@@ -12,3 +12,27 @@ func CopyPast(dst, src []byte) {
 		copy(dst, src)
 	}
 }
+
+// Between these lengths the processor's own string move beats Go's loop. Above
+// them Go's non-temporal stores win.
+const (
+	minStringBytes = 128 << 10
+	maxStringBytes = 4 << 20
+)
+
+// Copy is copy, for slices that do not overlap and may be long.
+func Copy(dst, src []byte) {
+	if len(src) < minStringBytes {
+		copy(dst, src)
+	} else {
+		copyLong(dst, src)
+	}
+}
+
+func copyLong(dst, src []byte) {
+	if n := min(len(dst), len(src)); canMoveStrings && n >= minStringBytes && n <= maxStringBytes {
+		moveString(dst[:n], src)
+	} else {
+		copy(dst, src)
+	}
+}

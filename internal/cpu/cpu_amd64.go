@@ -38,3 +38,11 @@ func stream(dst, src []byte) {
 
 // streamAVX2 takes a dst that starts a line, and a positive multiple of 128.
 func streamAVX2(dst, src *byte, n int)
+
+// canMoveStrings selects the assembly of Copy.
+var canMoveStrings = cpu.X86.HasERMS
+
+// moveString fills dst from src, which is at least as long.
+//
+//go:noescape
+func moveString(dst, src []byte)

@@ -53,3 +53,11 @@ loop:
 	SFENCE
 	VZEROUPPER
 	RET
+
+// func moveString(dst, src []byte)
+TEXT ·moveString(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), DI
+	MOVQ dst_len+8(FP), CX
+	MOVQ src_base+24(FP), SI
+	REP; MOVSB
+	RET

@@ -16,3 +16,7 @@ func Prefetch(unsafe.Pointer, int) {}
 var canStream = false
 
 func stream(dst, src []byte) { copy(dst, src) }
+
+var canMoveStrings = false
+
+func moveString(dst, src []byte) { copy(dst, src) }

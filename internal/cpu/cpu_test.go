@@ -28,6 +28,20 @@ func TestCopyPastAndItsTwinCopyExactlyAtEveryAlignment(t *testing.T) {
 	}
 }
 
+func TestCopyCopiesExactlyAroundItsThresholds(t *testing.T) {
+	src := make([]byte, maxStringBytes+8)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(src)
+	for _, n := range []int{0, minStringBytes - 1, minStringBytes, maxStringBytes, maxStringBytes + 1} {
+		got, want := make([]byte, len(src)), make([]byte, len(src))
+		copy(want[1:], src[3:3+n])
+		Copy(got[1:], src[3:3+n])
+		require.True(t, bytes.Equal(want, got), "a short source: %d bytes", n)
+		clear(got)
+		Copy(got[1:1+n], src[3:])
+		require.True(t, bytes.Equal(want, got), "a short destination: %d bytes", n)
+	}
+}
+
 func TestHintsChangeNothingAndMayPassTheEnd(t *testing.T) {
 	b := bytes.Repeat([]byte{7}, LineBytes)
 	Pause()

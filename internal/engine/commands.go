@@ -31,7 +31,7 @@ func (e *Engine) obey() {
 	for c := e.commands.Swap(nil); c != nil; {
 		next := c.nextCommand // a new request may overwrite it after the swap below
 		if c.command.Swap(0)&commandFlush != 0 {
-			c.outgoing = true
+			c.wantTurn()
 		}
 		e.heat(c)
 		c = next

@@ -74,6 +74,7 @@ type Conn struct {
 	budget   budget
 	unread   int // messages in the unexpected queues
 
+	stage    uint8 // of putInTurn
 	controls controls
 	ready    list[Lane]    // have sends that could leave
 	blocked  list[Lane]    // would, but for a fence or a buffer that is not mapped yet
@@ -98,6 +99,7 @@ type Conn struct {
 	attachments  map[uint16]*attachment
 	answers      answers
 	borrowed     []*peerBuffer // by slot
+	peerBuffers  atomic.Int32  // mapped, with those that have left their slots
 	warnedOfView bool
 
 	started, wanted, peerRenewed bool

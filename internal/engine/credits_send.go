@@ -34,8 +34,7 @@ func (l *Lane) acceptCredit(arg uint64, flags wire.Flags) error {
 	}
 	if l.queue.len != 0 {
 		c.ready.push(&l.readyNode, l)
-		c.outgoing = true
-		c.e.heat(c)
+		c.wantTurn()
 	}
 	return nil
 }

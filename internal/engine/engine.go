@@ -67,7 +67,7 @@ type Engine struct {
 	freed       int // bytes since the hungry were last fed
 
 	windows  map[windowKey]*Window
-	retiring sync.WaitGroup // goroutines that give up views; added to under mu
+	retiring sync.WaitGroup // goroutines that give up views and windows
 	copying  list[Request]  // receives of loaned messages
 
 	handling handling
@@ -179,9 +179,9 @@ func (e *Engine) Close(ctx context.Context) error {
 	if set != nil {
 		set.Close()
 	}
-	var err error
-	for _, w := range windows {
-		err = errors.Join(err, w.Close())
+	failures := make([]error, len(windows))
+	for i, w := range windows { // at once, since each may wait for a peer
+		e.retiring.Go(func() { failures[i] = w.Close() })
 	}
 	e.retiring.Wait()
 	var giveUp <-chan struct{}
@@ -190,7 +190,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	}
 	select {
 	case <-e.poller.exited:
-		return err
+		return errors.Join(failures...)
 	case <-giveUp:
 		return fmt.Errorf("spindle: close: a handler has not returned: %w", ctx.Err())
 	}

@@ -128,7 +128,7 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 		}
 		return c.outLanes[number].acceptCredit(f.Arg, flags)
 	case wire.Pull:
-		return c.acceptPull(f.Arg, f.Data)
+		return c.acceptPull(f.Arg, flags, f.Data)
 	case wire.Withdraw:
 		return c.acceptWithdrawal(f.Arg)
 	case wire.Space:

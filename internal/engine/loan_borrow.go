@@ -2,148 +2,13 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
-	"github.com/spindle-go/spindle/internal/shared"
+	"github.com/spindle-go/spindle/internal/cpu"
 	"github.com/spindle-go/spindle/internal/wire"
+	"github.com/spindle-go/spindle/plugins"
 )
-
-// peerBuffer is one of the peer's buffers for loans.
-type peerBuffer struct {
-	view *shared.View
-	// refs counts its slot, and the messages in it that have not been given back.
-	refs atomic.Int64
-}
-
-// unref does nothing to a nil buffer.
-func (p *peerBuffer) unref() {
-	if p != nil && p.refs.Add(-1) == 0 {
-		p.view.Close()
-	}
-}
-
-// giveBack ends a message's use of the buffer. It needs no lock.
-func (p *peerBuffer) giveBack() {
-	raceSend()
-	p.view.Return()
-	p.unref()
-}
-
-func (c *Conn) acceptBuffer(slot uint64, body []byte) error {
-	file, size, err := wire.ParseAnnounce(body)
-	switch {
-	case err != nil:
-		return err
-	case c.passer == nil || slot >= wire.MaxBuffers || c.peerBuffer(slot) != nil:
-		return errors.New("a buffer for loans out of turn")
-	}
-	flags := wire.Refused
-	if view := c.openView(file, size, true, 0); view != nil {
-		for uint64(len(c.borrowed)) <= slot {
-			c.borrowed = append(c.borrowed, nil)
-		}
-		p := &peerBuffer{view: view}
-		p.refs.Store(1)
-		c.borrowed[slot], flags = p, 0
-	}
-	c.control(control{op: wire.Op(wire.Mapped, flags, 0), arg: slot})
-	return nil
-}
-
-func (c *Conn) peerBuffer(slot uint64) *peerBuffer {
-	if slot < uint64(len(c.borrowed)) {
-		return c.borrowed[slot]
-	}
-	return nil
-}
-
-var errUnknownBuffer = errors.New("a frame about a buffer that is not mapped, or is too short")
-
-func (c *Conn) acceptForget(slot uint64) error {
-	p := c.peerBuffer(slot)
-	if p == nil {
-		return errUnknownBuffer
-	}
-	c.borrowed[slot] = nil
-	p.unref()
-	return nil
-}
-
-func (l *Lane) acceptLoaned(tag uint64, body []byte) error {
-	c := l.conn
-	slot, n, err := wire.ParseAnnounce(body)
-	p := c.peerBuffer(slot)
-	switch {
-	case err != nil:
-		return err
-	case c.finSeen:
-		return errAfterFin
-	case p == nil || n > len(p.view.Data):
-		return errUnknownBuffer
-	}
-	if l.loan.bytes -= loanCharge; l.loan.bytes < 0 {
-		return errors.New("a message without credit")
-	}
-	c.received.add(n)
-	p.refs.Add(1)
-	if r := l.claim(tag, n, true); r != nil {
-		r.takeLoaned(p)
-	} else {
-		m := l.enqueue(tag, n)
-		m.loaned, m.charge = p, loanCharge
-		l.loan.held += loanCharge
-	}
-	if l.loan.bytes < l.loan.low {
-		l.replenish()
-	}
-	return nil
-}
-
-// copyTurnBytes is how much of a loaned message is copied before the links have
-// their turn.
-const copyTurnBytes = 256 << 10
-
-// takeLoaned gives r, which is matched, the message in p.
-func (r *Request) takeLoaned(p *peerBuffer) {
-	if r.loaned = p; r.kind == kindBorrow {
-		r.buf = p.view.Data[:r.status.Len:r.status.Len]
-		r.received()
-	} else if !r.copyTurn() {
-		r.e.copying.push(&r.node, r)
-	}
-}
-
-// copyTurn copies on, and reports whether that has completed r.
-func (r *Request) copyTurn() bool {
-	p, end := r.loaned, min(len(r.buf), r.status.Len)
-	r.status.N += copy(r.buf[r.status.N:min(end, r.status.N+copyTurnBytes)], p.view.Data[r.status.N:])
-	if r.status.N < end {
-		return false
-	}
-	r.loaned = nil
-	p.giveBack()
-	r.received()
-	return true
-}
-
-// copyOn gives one receive of a loaned message its turn.
-func (e *Engine) copyOn() {
-	if r := e.copying.pop(); !r.copyTurn() {
-		e.copying.push(&r.node, r)
-	}
-}
-
-// copying returns a handler that gives h a private copy, made outside mu.
-func (h *handler) copying() *handler {
-	return &handler{h.match, func(l *Lane, tag uint64, data []byte) {
-		b := newBuffer(len(data))
-		n := copy(b.bytes, data)
-		h.fn(l, tag, b.bytes[:n:n])
-		b.release()
-	}}
-}
 
 // hold keeps a borrowed message's memory.
 type hold struct {
@@ -178,23 +43,103 @@ func (t BorrowTicket) Release() {
 	holds.Put(h)
 }
 
+// Borrowed is a message whose Data is valid until its Ticket is released.
+type Borrowed struct {
+	Lane   *Lane // that it came in
+	Tag    uint64
+	Data   []byte
+	Ticket BorrowTicket
+}
+
+func newTicket(loaned *peerBuffer, private *buffer) BorrowTicket {
+	h := holds.Get().(*hold)
+	h.loaned, h.private = loaned, private
+	return BorrowTicket{h, h.turn.Load(), loaned != nil}
+}
+
 // Borrow receives a message where it lies, or else into a recycled buffer.
-func (s *Space) Borrow(ctx context.Context, from *Lane, m Match) (*Lane, Status, []byte, BorrowTicket, error) {
+func (s *Space) Borrow(ctx context.Context, from *Lane, m Match, b *Borrowed) error {
 	if err := ctx.Err(); err != nil {
-		return nil, Status{}, nil, BorrowTicket{}, err
+		return err
+	}
+	e := s.e
+	e.lock()
+	e.calls++
+	l, f := s.pollAlone(from, m)
+	if f != nil && l.borrowAtOnce(f, m, b) {
+		e.unlock()
+		return nil
 	}
 	r := newRequest(kindBorrow, s, from, nil)
-	lane := r.receive(ctx, m)
-	st, data, err := r.status, r.buf, r.err
-	var t BorrowTicket
+	if r.post(m); f != nil {
+		l.conn.acceptBehind(f)
+	}
+	lane := r.awaitLane(ctx)
+	*b = Borrowed{Lane: lane, Tag: r.status.Tag}
+	err := r.err
 	if err == nil {
-		h := holds.Get().(*hold)
-		h.loaned, h.private = r.loaned, r.owned
-		t = BorrowTicket{h, h.turn.Load(), h.loaned != nil}
+		b.Data, b.Ticket = r.buf, newTicket(r.loaned, r.owned)
 	} else {
 		r.owned.release()
-		data = nil
 	}
 	r.Release()
-	return lane, st, data, t, err
+	return err
+}
+
+// pollAlone is the first half of Recv's fast path, which spells it out for speed:
+// if nothing else needs doing, it looks at one link for a moment. The caller has to
+// deal with the frame that it returns.
+func (s *Space) pollAlone(l *Lane, m Match) (*Lane, *plugins.Frame) {
+	e := s.e
+	if e.pollerDrives() {
+		e.driver = nil
+	}
+	if e.polls++; e.polls >= beatPolls {
+		e.beat(l)
+	}
+	if l == nil || !l.conn.hot || l.conn.outgoing || l.conn.closing || e.commands.Load() != nil || s.find(l, m) != nil {
+		return nil, nil
+	}
+	for i := range quickPolls {
+		f, _ := l.conn.link.Recv() // an error is final, so the driver finds it
+		if f != nil {
+			raceReceive()
+			return l, f
+		}
+		if !e.idle.eager || e.driver != nil || e.turns.runnable != 0 || e.contenders.Load() != 0 {
+			break
+		}
+		if e.polls++; i >= keenPolls {
+			cpu.Pause()
+		}
+	}
+	return nil, nil
+}
+
+// borrowAtOnce takes f if it is a message for m that needs nothing else done.
+func (l *Lane) borrowAtOnce(f *plugins.Frame, m Match, b *Borrowed) bool {
+	c, n := l.conn, len(f.Data)
+	credit := l.loan.bytes - chargeFor(n)
+	if l.inOp == noOp || !m.matches(f.Arg) || credit < l.loan.low || c.finSeen || l.space.posted.Len() != 0 {
+		return false
+	}
+	switch {
+	case f.Op == l.inOp && n <= c.e.opts.MaxAlloc:
+		private := newBuffer(n)
+		copy(private.bytes, f.Data)
+		b.Data, b.Ticket = private.bytes[:n:n], newTicket(nil, private)
+	case f.Op == wire.Op(wire.Loaned, 0, l.inNumber()):
+		p, length, err := c.parseLoaned(f.Data)
+		if err != nil {
+			return false
+		}
+		p.refs.Add(1)
+		b.Data, b.Ticket = p.view.Data[:length:length], newTicket(p, nil)
+	default:
+		return false
+	}
+	l.loan.bytes = credit
+	c.received.add(len(b.Data))
+	b.Lane, b.Tag = l, f.Arg
+	return true
 }

@@ -110,7 +110,7 @@ func (c *Conn) sharedBuffer(n int) *loanBuffer {
 	b := ld.take(n)
 	// Looking at the header of the only one that is away would be a cache miss
 	// on the path of every message. With a second, Send does that afterwards.
-	if b == nil && (ld.count > 1 || ld.bytes+n > c.e.opts.LoanBudget) {
+	if b == nil && (ld.count > 1 || ld.bytes+bufferSize(n) > c.e.opts.LoanBudget) {
 		ld.collect(ld.away.len)
 		b = ld.take(n)
 	}
@@ -143,9 +143,14 @@ func (ld *lender) collect(n int) {
 	}
 }
 
-func (c *Conn) newSharedBuffer(n int) *loanBuffer {
+// bufferSize rounds n up, so that loans of about one size fit the same buffers.
+func bufferSize(n int) int {
 	step := max(1<<bits.Len(uint(n-1))/8, 4<<10)
-	size := (n + step - 1) / step * step
+	return (n + step - 1) / step * step
+}
+
+func (c *Conn) newSharedBuffer(n int) *loanBuffer {
+	size := bufferSize(n)
 	link, ok := c.reserveBuffer(size)
 	if !ok {
 		return nil

@@ -28,11 +28,15 @@ func (s *Space) recvQueued(ctx context.Context, from *Lane, m Match, buf []byte)
 func (s *Space) recvBehind(ctx context.Context, from *Lane, m Match, buf []byte, c *Conn, f *plugins.Frame) (Status, error) {
 	r := newRequest(kindRecv, s, from, buf)
 	r.post(m)
+	c.acceptBehind(f)
+	return r.result(ctx)
+}
+
+func (c *Conn) acceptBehind(f *plugins.Frame) {
 	c.accept(f, false)
 	if c.outgoing {
 		c.transmit()
 	}
-	return r.result(ctx)
 }
 
 // result ends a blocking call: it waits for r, releases mu and recycles r.
@@ -60,7 +64,10 @@ func (s *Space) RecvMessage(ctx context.Context, from *Lane, m Match) (*Lane, St
 		return nil, Status{}, nil, err
 	}
 	r := newRequest(kindRecvAlloc, s, from, nil)
-	lane := r.receive(ctx, m)
+	s.e.lock()
+	s.e.calls++
+	r.post(m)
+	lane := r.awaitLane(ctx)
 	st, data, err := r.status, r.buf, r.err
 	r.Release()
 	if err != nil {
@@ -69,19 +76,16 @@ func (s *Space) RecvMessage(ctx context.Context, from *Lane, m Match) (*Lane, St
 	return lane, st, data, err
 }
 
-// receive posts r and waits for it. It returns the lane that the message came in.
-func (r *Request) receive(ctx context.Context, m Match) (lane *Lane) {
-	e := r.e
-	e.lock()
-	e.calls++
-	r.post(m)
+// awaitLane waits for a receive and releases mu. It returns the lane that the
+// message came in.
+func (r *Request) awaitLane(ctx context.Context) (lane *Lane) {
 	r.finish(ctx)
 	if st := r.status; st.Lane != nil {
 		if lane = r.lane; lane == nil {
 			lane = st.Lane.conn.lanes[r.space]
 		}
 	}
-	e.unlock()
+	r.e.unlock()
 	return lane
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/spindle-go/spindle/internal/combine"
+	"github.com/spindle-go/spindle/internal/cpu"
 	"github.com/spindle-go/spindle/internal/errs"
 	"github.com/spindle-go/spindle/internal/shared"
 	"github.com/spindle-go/spindle/internal/wire"
@@ -22,7 +23,7 @@ func (w *RemoteWindow) Put(ctx context.Context, off int64, data []byte) error {
 		return err
 	}
 	if v := w.view.Load(); v != nil && w.bounds.allows(plugins.MayWrite, off, len(data)) && v.Enter() {
-		copy(v.Data[off:], data)
+		cpu.Copy(v.Data[off:], data)
 		return leave(v)
 	}
 	return w.newPut(off, data).call(ctx)
@@ -34,7 +35,7 @@ func (w *RemoteWindow) Get(ctx context.Context, off int64, buf []byte) error {
 		return err
 	}
 	if v := w.view.Load(); v != nil && w.bounds.allows(plugins.MayRead, off, len(buf)) {
-		if copy(buf, v.Data[off:]); v.Live() {
+		if cpu.Copy(buf, v.Data[off:][:len(buf)]); v.Live() {
 			return nil
 		}
 	}
@@ -76,7 +77,7 @@ func (w *RemoteWindow) Atomic(ctx context.Context, kind AtomicKind, off int64, o
 	return was, err
 }
 
-var errOvertaken = fmt.Errorf("%w, or its link was given up, during an operation that took over a second: that may have taken effect in part", errs.ErrWindowClosed)
+var errOvertaken = fmt.Errorf("%w: that happened during an operation of over a second, which may have been done in part", errs.ErrWindowClosed)
 
 func leave(v *shared.View) error {
 	if v.Leave() {
@@ -85,21 +86,20 @@ func leave(v *shared.View) error {
 	return errOvertaken
 }
 
-// tryMapped does op, which has been checked, through the mapping if it can.
-func (op *windowOp) tryMapped() (done bool, err error) {
-	v := op.w.view.Load()
+// tryMapped does op, which has been checked, through v if it can.
+func (op *windowOp) tryMapped(v *shared.View) (done bool, err error) {
 	switch {
-	case v == nil || op.kind == wire.Attach || op.kind == flushKind:
+	case v == nil || op.kind < wire.Put:
 		return false, nil
 	case op.kind == wire.Get:
-		copy(op.out, v.Data[op.off:])
+		cpu.Copy(op.out, v.Data[op.off:])
 		return v.Live(), nil
 	case !v.Enter():
 		return false, nil
 	}
 	switch mem, order := v.Data[op.off:], binary.LittleEndian; op.kind {
 	case wire.Put:
-		copy(mem, op.in)
+		cpu.Copy(mem, op.in)
 	case wire.CompareSwap:
 		order.PutUint64(op.out, combine.CompareSwap(combine.Word(mem), order.Uint64(op.in), order.Uint64(op.in[8:])))
 	default:

@@ -152,7 +152,7 @@ func (op *windowOp) start() (r *Request, queued bool) {
 	}
 	for tried := false; op.err == nil; tried = true {
 		var done bool
-		if done, op.err = op.tryMapped(); done {
+		if done, op.err = op.tryMapped(w.view.Load()); done {
 			break
 		}
 		c.e.lock()

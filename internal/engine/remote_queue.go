@@ -77,6 +77,10 @@ func (c *Conn) putOperations() {
 			return
 		case !c.extended:
 			op.err = fmt.Errorf("spindle: %q is of a release without windows: %w", c.peer, errors.ErrUnsupported)
+		case op.w.spare != nil && !op.begun && op.length <= accessTurnBytes && a.flying != 0:
+			return
+		case op.w.spare != nil && !op.begun && op.length <= accessTurnBytes && op.catchUp():
+			bytes += op.length
 		default:
 			n, ok := c.issuePiece(op)
 			if !ok {
@@ -96,6 +100,13 @@ func (c *Conn) putOperations() {
 		a.issued.push(&op.node, op)
 		c.settleOperations()
 	}
+}
+
+// catchUp does a queued operation through a mapping that waits for the queue to
+// empty, which under a steady load it otherwise never would.
+func (op *windowOp) catchUp() (done bool) {
+	done, op.err = op.tryMapped(op.w.spare)
+	return done
 }
 
 // pieceAt returns the length of op's piece that starts at byte from.
@@ -178,6 +189,9 @@ func (c *Conn) acceptOutcome(verdict wire.Verdict, body []byte) error {
 		if op.err == nil {
 			op.err = op.refusal(verdict)
 		}
+		if op.kind == wire.Attach {
+			op.w.dropRoute()
+		}
 	case op.kind == wire.Attach:
 		if err := op.w.acceptAttached(body); err != nil {
 			return err
@@ -236,7 +250,7 @@ func (op *windowOp) cancel() bool {
 	if op.begun && !harmless {
 		return false
 	}
-	op.r.op, op.r, op.out = nil, nil, nil
+	op.r.op, op.r, op.out, op.result = nil, nil, nil, nil
 	if op.begun {
 		op.err = errAbandoned // its answers are still to come
 	} else {
@@ -249,10 +263,15 @@ func (op *windowOp) cancel() bool {
 var errAbandoned = errors.New("nobody waits for it")
 
 // failOperations ends those that have not begun, or all once the link has gone.
+// It spares the posted writes that an accepted message waits behind.
 func (c *Conn) failOperations() {
 	a := c.access
 	if a == nil {
 		return
+	}
+	var spared uint64
+	if newest := c.copies.tail; newest != nil {
+		spared = newest.value.fence
 	}
 	for _, l := range [...]*list[windowOp]{&a.issued, &a.waiting} {
 		for n := l.head; n != nil; {
@@ -262,7 +281,7 @@ func (c *Conn) failOperations() {
 				if c.ended {
 					c.finishOperation(op)
 				}
-			} else if c.ended || !op.begun {
+			} else if c.ended || !op.begun && (op.fence == 0 || op.fence > spared) {
 				op.err = c.sendErr
 				c.finishOperation(op)
 			}

@@ -118,11 +118,17 @@ func (c *Conn) openView(file uint64, size int, writable bool, seat uint8) *share
 		v, err = shared.Open(f, size, writable, seat)
 		f.Close()
 	}
-	if err != nil && !c.warnedOfView {
-		c.warnedOfView = true
-		c.e.opts.Logger.Warn().Err(err).Str("peer", c.peer).Msg("cannot map the peer's memory, so it is copied")
+	if err != nil {
+		c.warnOfView(err)
 	}
 	return v
+}
+
+func (c *Conn) warnOfView(err error) {
+	if !c.warnedOfView {
+		c.warnedOfView = true
+		c.e.opts.Logger.Warn().Err(err).Str("peer", c.peer).Msg("cannot share memory with a peer, so it is copied")
+	}
 }
 
 // dropRoute leaves frames as the only way to the window.

@@ -84,7 +84,11 @@ func (t *inbound) pull(dst []byte) {
 	t.node.remove()
 	t.dst = dst
 	if n, first := t.begin(len(dst)); first {
-		t.lane.conn.control(control{op: wire.Op(wire.Pull, 0, 0), arg: t.id, length: n})
+		var flags wire.Flags
+		if t.req == nil {
+			flags = wire.Refused // spares the sender an offer
+		}
+		t.lane.conn.control(control{op: wire.Op(wire.Pull, flags, 0), arg: t.id, length: n})
 	}
 }
 

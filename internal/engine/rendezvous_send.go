@@ -36,7 +36,7 @@ func (l *Lane) putAnnouncement(r *Request) {
 	}
 }
 
-func (c *Conn) acceptPull(id uint64, body []byte) error {
+func (c *Conn) acceptPull(id uint64, flags wire.Flags, body []byte) error {
 	n, err := wire.ParseLength(body)
 	if err != nil {
 		return err
@@ -51,6 +51,7 @@ func (c *Conn) acceptPull(id uint64, body []byte) error {
 	if err := r.sender.Pull(n); err != nil {
 		return err
 	}
+	r.unreadable = flags&wire.Refused != 0
 	c.streams.push(&r.node, r)
 	c.progress++
 	c.wantTurn()

@@ -18,9 +18,7 @@ func (c *Conn) transmit() bool {
 	return c.transmitLocked()
 }
 
-// transmitLocked sends answers and control frames, then a turn of operations, then
-// messages, then one piece of one transfer.
-// So a small message never waits for more than a piece.
+// transmitLocked sends control frames first, and then a turn of all else.
 func (c *Conn) transmitLocked() bool {
 	if c.link == nil {
 		c.outgoing = false
@@ -35,18 +33,13 @@ func (c *Conn) transmitLocked() bool {
 	if c.card.working() {
 		c.reap()
 	}
-	if c.answers.queue.len() != 0 {
+	if c.pauseSent {
 		c.putAnswers()
-	}
-	if !c.pauseSent && !c.stalled && c.putControls() {
-		if c.access != nil {
-			c.putOperations()
-		}
-		for n := c.ready.len; n > 0 && !c.stalled && !c.pausing; n-- {
-			c.ready.pop().putQueued()
-		}
-		if c.streams.len != 0 && !c.stalled {
-			c.putPiece()
+	} else if c.putControls() {
+		if c.access == nil && c.answers.queue.len() == 0 {
+			c.putMessages()
+		} else {
+			c.putInTurn()
 		}
 		c.pingIfDue()
 		c.finIfDue()
@@ -68,6 +61,40 @@ func (c *Conn) transmitLocked() bool {
 		c.e.heat(c)
 	}
 	return c.progress != before
+}
+
+// putMessages sends messages, then one piece of one transfer. So a small message
+// never waits for more than a piece of another.
+func (c *Conn) putMessages() {
+	for n := c.ready.len; n > 0 && !c.stalled && !c.pausing; n-- {
+		c.ready.pop().putQueued()
+	}
+	if c.streams.len != 0 && !c.stalled {
+		c.putPiece()
+	}
+}
+
+// putInTurn shares a link that keeps filling up among the peer's operations, ours
+// and messages: the first that got nothing is the first to be served next.
+func (c *Conn) putInTurn() {
+	const stages = 3
+	for range stages {
+		before := c.progress
+		switch {
+		case c.stage == 0:
+			c.putAnswers()
+		case c.stage == 1:
+			c.putMessages()
+		case c.access != nil:
+			c.putOperations()
+		}
+		if !c.stalled || c.progress != before {
+			c.stage = (c.stage + 1) % stages
+		}
+		if c.stalled {
+			return
+		}
+	}
 }
 
 // put gives one frame to the link, and reports whether that took it.

@@ -42,6 +42,8 @@ func (c *Conn) acceptAttach(handle uint16, key []byte) answer {
 		if err == nil {
 			w.seat++
 			described.Route, described.File, described.Detail, a.direct = wire.ByMapping, file, w.seat, true
+		} else {
+			c.warnOfView(err)
 		}
 		a.body = described.Append(nil)
 	case c.card != nil && len(w.mem) != 0:

@@ -2,6 +2,7 @@ package shared
 
 import (
 	"os"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -20,11 +21,12 @@ type Block struct {
 	// File is what peers map. It is nil after CloseFile.
 	File *os.File
 
+	object *byte // on the heap, around span
 	span   []byte
 	header *header
 }
 
-// mapped keeps the blocks alive that are still shared. The collector must never
+// mapped keeps the blocks alive that may still be shared. The collector must never
 // put another object where a peer can write.
 var mapped sync.Map
 
@@ -81,15 +83,27 @@ func (b *Block) Keep() error {
 		h.seats[i].vacate(deadline)
 		h.seats[i].Or(abandoned)
 	}
-	return b.unshared(copyOver(b.span, b.File))
+	defer b.CloseFile()
+	if err := copyOver(b.span, b.File); err != nil {
+		return err
+	}
+	// The copy is a mapping of its own, which can go only once nobody has its
+	// content. If that fails, the heap still gets private pages back.
+	n := len(b.span)
+	runtime.SetFinalizer(b.object, func(object *byte) {
+		if rejoinHeap(wholePages(object, n)) == nil {
+			unreserve(n)
+		}
+	})
+	mapped.Delete(b)
+	return nil
 }
 
 // Discard makes the memory private and zero. Peers keep what it held.
-func (b *Block) Discard() error { return b.unshared(clearOver(b.span)) }
-
-// unshared lets go of the block, unless it has failed to become private.
-func (b *Block) unshared(err error) error {
-	if b.CloseFile(); err == nil {
+func (b *Block) Discard() error {
+	b.CloseFile()
+	err := rejoinHeap(b.span)
+	if err == nil {
 		b.forget(len(b.span))
 	}
 	return err

@@ -42,11 +42,16 @@ type seat struct {
 	_ [120]byte
 }
 
-// vacate waits until no write is under way, or until the deadline.
-func (s *seat) vacate(deadline time.Time) {
-	for s.Load()&^(closing|abandoned) != 0 && time.Now().Before(deadline) {
+// vacate waits until no write is under way, and reports false if the deadline
+// comes first.
+func (s *seat) vacate(deadline time.Time) bool {
+	for s.Load()&^(closing|abandoned) != 0 {
+		if time.Now().After(deadline) {
+			return false
+		}
 		time.Sleep(50 * time.Microsecond)
 	}
+	return true
 }
 
 // A process that runs out of mappings or of address space dies in Go's allocator,

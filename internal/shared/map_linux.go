@@ -20,11 +20,18 @@ const (
 
 func start(span []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(span)) }
 
-func mmap(fd int, at []byte, n, protection, flags int) ([]byte, error) {
-	if at != nil {
-		flags |= unix.MAP_FIXED
+// mapOver makes no pointer of the address that it gets back, which the race
+// detector would refuse for one in the heap.
+func mapOver(span []byte, fd, flags int) error {
+	_, _, errno := unix.Syscall6(unix.SYS_MMAP, uintptr(start(span)), uintptr(len(span)), readWrite, uintptr(flags|unix.MAP_FIXED), uintptr(fd), 0)
+	if errno != 0 {
+		return fmt.Errorf("map %d bytes: %w", len(span), errno)
 	}
-	p, err := unix.MmapPtr(fd, 0, start(at), uintptr(n), protection, flags)
+	return nil
+}
+
+func mmap(fd, n, protection, flags int) ([]byte, error) {
+	p, err := unix.MmapPtr(fd, 0, nil, uintptr(n), protection, flags)
 	if err != nil {
 		return nil, fmt.Errorf("map %d bytes: %w", n, err)
 	}
@@ -36,7 +43,7 @@ func unmap(span []byte) { _ = unix.MunmapPtr(start(span), uintptr(len(span))) } 
 // Available says why n more bytes cannot be had, where Go's allocator would end
 // the process.
 func Available(n int) error {
-	probe, err := mmap(-1, nil, max(n, 1), readWrite, private)
+	probe, err := mmap(-1, max(n, 1), readWrite, private)
 	if err == nil {
 		unmap(probe)
 	}
@@ -56,8 +63,9 @@ func (b *Block) create(n int, writable bool) error {
 	if err := b.File.Truncate(int64(n)); err != nil {
 		return err
 	}
-	b.span = wholePages(n)
-	if _, err := mmap(fd, b.span, n, readWrite, unix.MAP_SHARED); err != nil {
+	b.object = &make([]byte, n+pageBytes)[0]
+	b.span = wholePages(b.object, n)
+	if err := mapOver(b.span, fd, unix.MAP_SHARED); err != nil {
 		return err
 	}
 	seals := sizeSeals
@@ -93,21 +101,20 @@ func mapFile(f *os.File, n int, writable bool) ([]byte, error) {
 		return nil, fmt.Errorf("the peer's block %w", err)
 	}
 	if writable {
-		return mmap(int(f.Fd()), nil, n, readWrite, unix.MAP_SHARED)
+		return mmap(int(f.Fd()), n, readWrite, unix.MAP_SHARED)
 	}
-	return mmap(int(f.Fd()), nil, n, unix.PROT_READ, unix.MAP_SHARED)
+	return mmap(int(f.Fd()), n, unix.PROT_READ, unix.MAP_SHARED)
 }
 
 // clearOver puts zero pages in the place of span.
 func clearOver(span []byte) error {
-	_, err := mmap(-1, span, len(span), readWrite, private|unix.MAP_NORESERVE)
-	return err
+	return mapOver(span, -1, private|unix.MAP_NORESERVE)
 }
 
 // copyOver puts a private copy in the place of span, which maps f. Pages that
 // were never touched stay so.
 func copyOver(span []byte, f *os.File) error {
-	twin, err := mmap(-1, nil, len(span), readWrite, private|unix.MAP_NORESERVE)
+	twin, err := mmap(-1, len(span), readWrite, private|unix.MAP_NORESERVE)
 	if err != nil {
 		return err
 	}
@@ -128,9 +135,10 @@ func copyOver(span []byte, f *os.File) error {
 		end = to
 	}
 	n := uintptr(len(span))
-	if _, err := unix.MremapPtr(start(twin), n, start(span), n, unix.MREMAP_MAYMOVE|unix.MREMAP_FIXED); err != nil {
+	_, _, errno := unix.Syscall6(unix.SYS_MREMAP, uintptr(start(twin)), n, n, unix.MREMAP_MAYMOVE|unix.MREMAP_FIXED, uintptr(start(span)), 0)
+	if errno != 0 {
 		unmap(twin)
-		return fmt.Errorf("make %d bytes private: %w", n, err)
+		return fmt.Errorf("make %d bytes private: %w", n, errno)
 	}
 	return nil
 }

@@ -12,9 +12,9 @@ func headerOf(span []byte) *header {
 // A header fits the smallest page.
 const _ = uint(4096 - unsafe.Sizeof(header{}))
 
-// wholePages returns n bytes of a new heap object that share no page with another.
-func wholePages(n int) []byte {
-	object := make([]byte, n+pageBytes)
-	skip := -uintptr(unsafe.Pointer(unsafe.SliceData(object))) % uintptr(pageBytes)
-	return object[skip:][:n:n]
+// wholePages returns n bytes of a heap object that share no page with another. The
+// object is one page longer.
+func wholePages(object *byte, n int) []byte {
+	skip := -uintptr(unsafe.Pointer(object)) % uintptr(pageBytes)
+	return unsafe.Slice(object, n+pageBytes)[skip:][:n:n]
 }

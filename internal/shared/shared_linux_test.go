@@ -1,9 +1,11 @@
 package shared
 
 import (
+	"bytes"
 	"os"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -36,22 +38,53 @@ func TestAKeptBlockHasItsContentAndIsOutOfThePeersReach(t *testing.T) {
 	require.Zero(t, v.Data[1])
 }
 
-func TestAWriteThatOutlastsThePatienceOfEitherSideLearnsOfIt(t *testing.T) {
-	for name, giveUp := range map[string]func(*Block, *View){
-		"owner": func(b *Block, _ *View) { require.NoError(t, b.Keep()) },
-		"peer":  func(b *Block, v *View) { v.Retire(); require.NoError(t, b.Discard()) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			b, v := pair(t, 1, true)
-			require.True(t, v.Enter())
-			giveUp(b, v)
-			v.Data[0] = 1
-			require.False(t, v.Leave())
-			require.False(t, v.Enter())
-			require.Zero(t, b.Data[0])
-		})
+func TestAWriteThatOutlastsTheOwnersPatienceLearnsOfIt(t *testing.T) {
+	t.Parallel()
+	b, v := pair(t, 1, true)
+	defer v.Close()
+	require.True(t, v.Enter())
+	require.NoError(t, b.Keep())
+	v.Data[0] = 1
+	require.False(t, v.Leave())
+	require.Zero(t, b.Data[0])
+}
+
+func TestAWriteThatOutlastsItsViewStillArrives(t *testing.T) {
+	t.Parallel()
+	b, v := pair(t, 1, true)
+	require.True(t, v.Enter())
+	v.Retire()
+	v.Data[0] = 1
+	require.True(t, v.Leave())
+	require.False(t, v.Enter())
+	require.EqualValues(t, 1, b.Data[0])
+	require.NoError(t, b.Discard())
+}
+
+func TestBlocksThatHaveGoneLeaveTheHeapInOnePiece(t *testing.T) {
+	const blocks = 500
+	countMappings := func() int {
+		maps, err := os.ReadFile("/proc/self/maps")
+		require.NoError(t, err)
+		return bytes.Count(maps, []byte("\n"))
 	}
+	before, counted := countMappings(), mappings.Load()
+	var all []*Block
+	for range 2 * blocks {
+		b, err := New(100, true)
+		require.NoError(t, err)
+		b.Data[0] = 1
+		all = append(all, b)
+	}
+	for i := range blocks {
+		require.NoError(t, all[2*i].Keep())
+		require.NoError(t, all[2*i+1].Discard())
+	}
+	require.Eventually(t, func() bool {
+		runtime.GC()
+		return mappings.Load() <= counted
+	}, time.Minute, time.Millisecond)
+	require.Less(t, countMappings(), before+blocks/10)
 }
 
 func TestTheKernelKeepsPeersFromChangingAReadOnlyBlock(t *testing.T) {

@@ -40,7 +40,14 @@ func Open(f *os.File, size int, writable bool, seat uint8) (*View, error) {
 }
 
 // Live reports whether what has just been read from Data was the Block's.
-func (v *View) Live() bool { return v.header.open.Load() == 1 && !v.retired.Load() }
+// It also keeps that read ahead of later ones.
+func (v *View) Live() bool {
+	if runtime.GOARCH != "amd64" {
+		var fence atomic.Uint32
+		fence.Store(1) // no earlier load passes this, and the load below does not
+	}
+	return v.header.open.Load() == 1 && !v.retired.Load()
+}
 
 // Enter reports whether Data may be written. If so, Leave follows.
 func (v *View) Enter() bool {
@@ -51,9 +58,8 @@ func (v *View) Enter() bool {
 	return false
 }
 
-// Leave reports whether the write counts. If not, it took so long that the Block
-// or the View was given up meanwhile, and only a part of it may have arrived. In
-// the latter case the seat reads as zero, so that the count wraps.
+// Leave reports whether the write counts. If not, it took so long that the owner
+// has stopped waiting, and only a part of it may have arrived.
 func (v *View) Leave() bool {
 	counts := v.seat.Add(^uint64(0))&abandoned == 0
 	runtime.KeepAlive(v)
@@ -72,11 +78,12 @@ func release(span []byte) {
 }
 
 // Retire gives up a view that other goroutines may be using, so that they need no
-// lock. The Block's memory goes as soon as their writes have ended, and the bare
-// addresses when they no longer have the view.
+// lock. The Block's memory goes as soon as their writes have ended, if that is
+// soon, and the rest when they no longer have the view.
 func (v *View) Retire() {
 	v.retired.Store(true)
-	v.seat.vacate(time.Now().Add(Patience))
-	_ = clearOver(v.span) // on failure the memory goes with the addresses
+	if v.seat.vacate(time.Now().Add(Patience)) {
+		_ = clearOver(v.span) // on failure the memory goes with the addresses
+	}
 	runtime.AddCleanup(v, release, v.span)
 }

@@ -81,8 +81,8 @@ const (
 	Sync Flags = 1 << iota
 	// Answer on Credit says that it answers a Need.
 	Answer
-	// Refused on such an answer says that the budget is spent, and on Mapped and
-	// Fetched that frames have to do.
+	// Refused on such an answer says that the budget is spent, and on Pull,
+	// Mapped and Fetched that frames have to do.
 	Refused
 	// Pushed on Announce says that the message is paid for like an eager one,
 	// and that its data follows without a Pull.
