@@ -44,11 +44,11 @@ on one and --dial on the other, which measures the plugin they agree on.
   get        a whole Get from the peer's window
   atomic     a whole FetchAdd there, on 8 bytes whatever --size says
   loan       half of a round trip of Loan and Borrow. It leaves the payload
-             untouched but for a sequence number at each end, so it shows the
-             cost of handing a buffer over, not of filling or reading it
+             untouched while it is timed, so it shows the cost of handing a
+             buffer over, not of filling or reading it
 
-Every test checks every byte in an untimed pass, and both ends of each payload
-while it is timed.`,
+Every test checks every byte in an untimed pass. While they are timed, loan
+checks each message's tag and length, and the others both ends of each payload.`,
 		Example: `  spindle bench
   spindle bench latency --plugin shm --size 8,1KiB --cpus 0,1 --json
   spindle bench put get atomic loan

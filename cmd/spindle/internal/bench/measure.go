@@ -195,7 +195,11 @@ func (d *dialler) stream(ctx context.Context, p pass, duration time.Duration) (u
 
 // finish ends a pass, and returns once the listener has received all of it.
 func (d *dialler) finish(ctx context.Context, sent uint64) error {
-	if err := d.conn.Send(ctx, tagData, endMarker(d.size)); err != nil {
+	tag := tagData
+	if d.test == Loan {
+		tag = loanTag(sent)
+	}
+	if err := d.conn.Send(ctx, tag, endMarker(d.size)); err != nil {
 		return err
 	}
 	r, err := d.awaitReply(ctx)

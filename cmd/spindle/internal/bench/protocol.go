@@ -2,8 +2,9 @@
 //
 // The dialler leads. It sends a request, and once the listener has agreed they
 // run three passes: one that checks every byte, a warm-up, and the timed one.
-// The last two check a sequence number at both ends of each payload. The dialler
-// ends a pass when its time is up, and the listener answers with its count.
+// The last two check a sequence number at both ends of each payload, except that
+// Loan has it in the tag. The dialler ends a pass when its time is up, and the
+// listener answers with its count.
 // Neither side trusts what the other sends.
 package bench
 
@@ -29,6 +30,9 @@ const (
 	tagReply
 	tagData
 )
+
+// tagLoans spells "loan", and leaves its lower half to a sequence number.
+const tagLoans spindle.Tag = 0x6c6f616e << 32
 
 // controlBytes bounds a request and a reply.
 const controlBytes = 1 << 10

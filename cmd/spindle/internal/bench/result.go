@@ -25,7 +25,7 @@ type Result struct {
 	Payload string `json:"payload,omitempty"`
 }
 
-const untouched = "untouched but for a sequence number at each end"
+const untouched = "untouched"
 
 // Times holds statistics of half a round trip, or of a whole Get or FetchAdd,
 // in nanoseconds.

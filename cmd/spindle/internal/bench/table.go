@@ -50,7 +50,7 @@ func (t Test) heading() (title, columns string) {
 	case Atomic:
 		return "atomic (whole FetchAdd; percentiles are of a batch's mean)", times + "\tbatch\toperations"
 	case Loan:
-		return "loan (half round trip; the payload is left " + untouched + ")", times + "\tbuffer"
+		return "loan (half round trip; the payload is left untouched while it is timed)", times + "\tbuffer"
 	default:
 		return "bandwidth (one way)", "payload"
 	}

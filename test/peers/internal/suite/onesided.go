@@ -33,7 +33,7 @@ var oneSidedCases = []Case{
 		job: job.Job{Work: job.FetchAdd}, fixedSize: true, ours: withAndWithoutClock,
 	}),
 	{
-		Name: "loan", Title: "ping-pong of loaned messages, whose payload is untouched but for its ends",
+		Name: "loan", Title: "ping-pong of loaned messages, whose payload is left untouched",
 		job: job.Job{Work: job.Loan}, Sizes: []int{4 * miB},
 		ours:    []form{{name: "loaned"}, {"ordinary 8B", func(j *job.Job) { j.Work, j.Size = job.PingPong, 8 }}},
 		figures: []figure{halfRoundTrip},

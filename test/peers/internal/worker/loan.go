@@ -11,7 +11,7 @@ type loanRally struct {
 	*worker
 	conn *spindle.Conn
 	seq  uint64
-	// everyByte is false while it is timed, when only a payload's ends are touched.
+	// everyByte is false while it is timed, when no payload is touched.
 	everyByte bool
 }
 
@@ -40,6 +40,9 @@ func (r *loanRally) play(n uint64) (err error) {
 	return err
 }
 
+// tag carries the sequence number.
+func (r *loanRally) tag() spindle.Tag { return tagData + spindle.Tag(r.seq) }
+
 func (r *loanRally) lend() error {
 	loan, err := r.conn.Loan(r.Size)
 	if err != nil {
@@ -47,18 +50,16 @@ func (r *loanRally) lend() error {
 	}
 	if r.everyByte {
 		fill(loan.Data, r.seq)
-	} else {
-		stampSeq(loan.Data, r.seq)
 	}
-	return loan.Send(r.ctx, tagData)
+	return loan.Send(r.ctx, r.tag())
 }
 
 func (r *loanRally) borrow() error {
-	m, err := r.conn.Borrow(r.ctx, spindle.Match{Tag: tagData})
+	m, err := r.conn.Borrow(r.ctx, spindle.Match{Tag: r.tag()})
 	switch {
 	case err == nil && r.everyByte:
 		err = verify(m.Data, r.Size, r.seq)
-	case err != nil || len(m.Data) != r.Size || !holdsSeq(m.Data, r.seq):
+	case err != nil || len(m.Data) != r.Size:
 		err = wrong(r.seq, spindle.Status{Tag: m.Tag, N: len(m.Data)}, err)
 	}
 	m.Release()

@@ -53,8 +53,8 @@ func (w *worker) checkedWindows() (*windowPair, error) {
 			return nil, err
 		}
 	}
-	stampSeq(p.mem, 0)
-	p.mem[w.Size-1] = 0 // from 9 to 15 bytes, no stamp covers it
+	clear(p.mem[:min(w.Size, 8)])
+	clear(p.mem[max(w.Size-8, 0):])
 	return p, p.barrier()
 }
 

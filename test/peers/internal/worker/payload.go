@@ -42,19 +42,6 @@ func (p *payload) holds(n int, seq uint64) bool {
 	return n == len(p.data) && ((le.Uint64(p.head[:])^seq)|(le.Uint64(p.tail[:])^seq))&p.mask == 0
 }
 
-// stampSeq is stamp for bytes that lie outside a payload.
-func stampSeq(data []byte, seq uint64) {
-	switch n := len(data); {
-	case n >= 16:
-		le.PutUint64(data[n-8:], seq)
-		fallthrough
-	case n >= 8:
-		le.PutUint64(data, seq)
-	default:
-		copy(data, le.AppendUint64(make([]byte, 0, 8), seq))
-	}
-}
-
 // holdsSeq is holds for bytes that lie outside a payload. There is at least one.
 func holdsSeq(data []byte, seq uint64) bool {
 	if n := len(data); n >= 8 {

@@ -20,9 +20,6 @@ func TestAStampShowsAStaleShortOrTornMessage(t *testing.T) {
 		copy(in.data, out.data)
 		assert.True(t, in.holds(size, seq) && holdsSeq(in.data, seq), size)
 		assert.False(t, in.holds(size, seq+1) || holdsSeq(in.data, seq+1), size)
-		stamped := make([]byte, size)
-		stampSeq(stamped, seq)
-		assert.Equal(t, out.data, stamped)
 		assert.False(t, in.holds(size-1, seq), size)
 		if size <= 8 || size >= 16 {
 			in.data[size-1]++
