@@ -23,9 +23,10 @@ var list = []struct {
 }{
 	{packages: "./test/promises", scenes: true},
 	{packages: "./test/lifecycle", tests: "Suspen|Resum", scenes: true},
-	{packages: "./verbs/..."},
+	{packages: "./verbs"},
 	{packages: "./test/onesided", scenes: true},
 	{packages: "./test/rdma", scenes: true},
+	{packages: "./verbs/internal/ibv"},
 }
 
 // testAll builds the list and runs it, in one guest or on this machine.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -27,20 +28,23 @@ func (p plan) runSuites(ctx context.Context, out io.Writer) error {
 	}
 	close(queue)
 	var (
-		lanes    sync.WaitGroup
-		printing sync.Mutex // also guards failed
-		failed   []string
+		lanes  sync.WaitGroup
+		mu     sync.Mutex // guards out and failed
+		failed []string
 	)
+	say := func(text string) {
+		mu.Lock()
+		defer mu.Unlock()
+		fmt.Fprint(out, text)
+	}
 	for range p.Lanes {
 		lanes.Go(func() {
 			for s := range queue {
-				report, ok := s.run(ctx, p.Verbose)
-				printing.Lock()
-				fmt.Fprint(out, report)
-				if !ok {
+				if !s.judge(ctx, p.Verbose, say) {
+					mu.Lock()
 					failed = append(failed, s.Name)
+					mu.Unlock()
 				}
-				printing.Unlock()
 			}
 		})
 	}
@@ -51,25 +55,46 @@ func (p plan) runSuites(ctx context.Context, out io.Writer) error {
 	return nil
 }
 
-// run fails also if no test has passed, so that an empty selection is noticed.
-func (s suite) run(ctx context.Context, verbose bool) (report string, ok bool) {
-	cmd := exec.CommandContext(ctx, s.Binary, "-test.v", "-test.parallel=4", "-test.timeout=10m", "-test.run="+s.Tests)
-	cmd.Dir, cmd.Env = s.Dir, append(os.Environ(), needDevice, "HARNESS_PLUGINS="+s.Plugin)
-	cmd.WaitDelay = time.Second
+// judge fails also a suite in which no test has passed, so that an empty
+// selection is noticed.
+func (s suite) judge(ctx context.Context, verbose bool, say func(string)) (ok bool) {
+	var log strings.Builder
 	began := time.Now()
-	log, err := cmd.CombinedOutput()
-	counts, failures := digest(string(log))
+	err := s.run(ctx, func(line string) {
+		if log.WriteString(line); verbose {
+			say(s.Name + ": " + line)
+		}
+	})
+	counts, failures := digest(log.String())
 	if err == nil && counts["PASS"] == 0 {
 		err = errors.New("no test has passed")
 	}
-	if report = failures; verbose {
-		report = string(log)
-	}
-	line := fmt.Sprintf("%-32s %4d passed %3d skipped %4.0f s", s.Name, counts["PASS"], counts["SKIP"], time.Since(began).Seconds())
+	summary := fmt.Sprintf("%-32s %4d passed %3d skipped %4.0f s", s.Name, counts["PASS"], counts["SKIP"], time.Since(began).Seconds())
 	if err != nil {
-		return fmt.Sprintf("%sFAIL %s  (%d failed; %v)\n", report, line, counts["FAIL"], err), false
+		say(fmt.Sprintf("%sFAIL %s  (%d failed; %v)\n", failures, summary, counts["FAIL"], err))
+		return false
 	}
-	return fmt.Sprintf("%sok   %s\n", report, line), true
+	say("ok   " + summary + "\n")
+	return true
+}
+
+func (s suite) run(ctx context.Context, each func(line string)) error {
+	cmd := exec.CommandContext(ctx, s.Binary, "-test.v", "-test.parallel=4", "-test.timeout=10m", "-test.run="+s.Tests)
+	cmd.Dir, cmd.Env = s.Dir, append(os.Environ(), needDevice, "HARNESS_PLUGINS="+s.Plugin)
+	r, w := io.Pipe()
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w, w, time.Second
+	go func() { w.CloseWithError(cmd.Run()) }()
+	for lines := bufio.NewReader(r); ; {
+		line, err := lines.ReadString('\n')
+		if line != "" {
+			each(strings.TrimSuffix(line, "\n") + "\n")
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 }
 
 var (
