@@ -18,7 +18,6 @@ type link struct {
 	// The peer may read and write shared, and peer is its counterpart there.
 	shared, local *ibv.Region
 	peer          ibv.Remote
-	waker         plugins.Waker
 
 	q       queue
 	out     outbox
@@ -34,7 +33,7 @@ var (
 )
 
 func (t *transport) newLink() (*link, error) {
-	l := &link{transport: t}
+	l := &link{transport: t, regions: regions{open: map[*region]struct{}{}}}
 	if err := l.acquire(); err != nil {
 		return nil, errors.Join(err, l.release())
 	}
@@ -67,7 +66,7 @@ func (l *link) stop() error {
 	return errors.Join(l.q.qp.Close(), l.ops.abandon())
 }
 
-func (l *link) Start(w plugins.Waker) { l.waker = w }
+func (l *link) Start(w plugins.Waker) { l.q.waker = w }
 
 // Arm loses no wake-up because every mark, all credit and every operation ends
 // in a completion. One that comes after the queue is armed makes the channel
@@ -91,7 +90,7 @@ func (l *link) Arm(room bool) bool {
 	if q.err() != nil || l.ops.finished(q.retired) || room && l.sendable() {
 		return false
 	}
-	if err := l.waker.Watch(q.cq.FD(), false); err != nil {
+	if err := q.waker.Watch(q.cq.FD(), false); err != nil {
 		q.fail(fmt.Errorf("verbs: watch the completion channel: %w", err))
 		return false
 	}
@@ -158,5 +157,6 @@ func (l *link) Close() error {
 		patience = haltPatience
 	}
 	_ = l.q.await(context.Background(), patience) // A peer that is gone needs no farewell.
+	l.regions.pinning.Wait()
 	return errors.Join(err, l.release())
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/spindle-go/spindle/plugins"
 	"github.com/spindle-go/spindle/verbs/internal/ibv"
 )
 
@@ -33,6 +34,8 @@ type queue struct {
 	mu sync.Mutex
 	cq *ibv.CQ
 	qp *ibv.QP
+	// waker is nil until the link is started.
+	waker plugins.Waker
 
 	// Requests are numbered from 1, and that is their ID. Receives have ID 0.
 	posted, signalled, retired uint64
@@ -112,6 +115,10 @@ func (q *queue) post(requests ...ibv.Request) {
 	}
 	if err := q.qp.Post(requests...); err != nil {
 		q.fail(fmt.Errorf("verbs: %w", err))
+		// No completion will tell a link that is armed.
+		if q.waker != nil {
+			q.waker.Wake()
+		}
 	}
 }
 

@@ -2,25 +2,32 @@ package verbs
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/spindle-go/spindle/plugins"
 	"github.com/spindle-go/spindle/verbs/internal/ibv"
 )
 
-// regions is the memory that is open to a link's peer. mu is held across the
-// calls to the card, so none is under way when closeAll returns.
+// regions is the memory that is open to a link's peer. Pinning or releasing
+// gigabytes takes long, so mu is never held across a call to the card.
 type regions struct {
 	mu     sync.Mutex
 	open   map[*region]struct{}
 	sealed bool
+	// pinning counts the calls of Register that use the link's domain. It grows
+	// only under mu, and not once sealed is set.
+	pinning sync.WaitGroup
 }
 
 type region struct {
 	set    *regions
-	memory *ibv.Region // nil once closed; under set.mu
 	rights plugins.Rights
 	token  []byte
+
+	mu     sync.Mutex  // makes a second Close wait for the first
+	memory *ibv.Region // nil once closed
 }
 
 var errEnded = errors.New("verbs: the link has ended")
@@ -31,21 +38,29 @@ func (l *link) Register(mem []byte, rights plugins.Rights) (plugins.Region, erro
 		rights &^= plugins.MayAtomic
 	}
 	set := &l.regions
-	set.mu.Lock()
-	defer set.mu.Unlock()
-	if set.sealed {
+	if !set.unlessSealed(func() { set.pinning.Add(1) }) {
 		return nil, errEnded
 	}
+	defer set.pinning.Done()
 	memory, err := l.domain.Register(mem, accessFor(rights))
 	if err != nil {
 		return nil, l.transport.notice(err)
 	}
-	r := &region{set, memory, rights, token{rights, memory.Remote(), uint64(len(mem))}.encode()}
-	if set.open == nil {
-		set.open = make(map[*region]struct{})
+	r := &region{set: set, rights: rights, token: token{rights, memory.Remote(), uint64(len(mem))}.encode(), memory: memory}
+	if !set.unlessSealed(func() { set.open[r] = struct{}{} }) {
+		// Halt came meanwhile. Nobody has seen the token.
+		return nil, errors.Join(errEnded, r.Close())
 	}
-	set.open[r] = struct{}{}
 	return r, nil
+}
+
+func (s *regions) unlessSealed(change func()) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.sealed {
+		change()
+	}
+	return !s.sealed
 }
 
 // accessFor leaves LocalWrite out where it can, so read-only pages can be sent.
@@ -66,16 +81,14 @@ func (r *region) Token() []byte          { return r.token }
 func (r *region) Rights() plugins.Rights { return r.rights }
 
 func (r *region) Close() error {
-	r.set.mu.Lock()
-	defer r.set.mu.Unlock()
-	return r.close()
-}
-
-func (r *region) close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if err := r.memory.Close(); err != nil {
 		return err
 	}
 	r.memory = nil
+	r.set.mu.Lock()
+	defer r.set.mu.Unlock()
 	delete(r.set.open, r)
 	return nil
 }
@@ -90,9 +103,10 @@ func (s *regions) seal() bool {
 
 func (s *regions) closeAll() (err error) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for r := range s.open {
-		err = errors.Join(err, r.close())
+	open := slices.Collect(maps.Keys(s.open))
+	s.mu.Unlock()
+	for _, r := range open {
+		err = errors.Join(err, r.Close())
 	}
 	return err
 }

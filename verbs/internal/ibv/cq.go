@@ -48,16 +48,10 @@ func (q *CQ) Poll(into []Completion) (int, error) {
 
 // Arm empties the channel, and asks for one event on it at the next completion.
 func (q *CQ) Arm() error {
-	lib := q.device.lib
-	for empty := false; !empty; {
-		switch errno := event(lib.getEvent, q.channel); errno {
-		case 0:
-			direct(lib.ackEvent, q.handle, 1)
-		case unix.EAGAIN:
-			empty = true
-		case unix.EINTR:
-		default:
-			return fmt.Errorf("read a completion channel: %w", errno)
+	for taken := true; taken; {
+		var err error
+		if taken, err = q.TakeEvent(); err != nil {
+			return err
 		}
 	}
 	if code := direct(q.device.ops.notify, q.handle, 0); code != 0 {
