@@ -32,7 +32,7 @@ static word spindle_ibv_call(word f, word a, word b, word c, word d, word e) {
 	return ((word (*)(word, word, word, word, word))f)(a, b, c, d, e);
 }
 
-static void spindle_ibv_copy(void *to, word from, size_t size) {
+static void spindle_ibv_copy(char *to, word from, size_t size) {
 	memcpy(to, (void *)from, size);
 }
 
@@ -101,7 +101,7 @@ func call(f uintptr, args ...argument) (uintptr, error) {
 // peek copies a T, which has no pointers, out of C's memory.
 func peek[T any](address uintptr) T {
 	var value T
-	C.spindle_ibv_copy(unsafe.Pointer(&value), C.word(address), C.size_t(unsafe.Sizeof(value)))
+	C.spindle_ibv_copy((*C.char)(unsafe.Pointer(&value)), C.word(address), C.size_t(unsafe.Sizeof(value)))
 	return value
 }
 
