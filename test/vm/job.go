@@ -42,6 +42,14 @@ func (j *job) linef(format string, args ...any) { fmt.Fprintf(&j.script, format+
 
 func (j *job) export(settings ...string) { j.linef("export %s", quote(settings...)) }
 
+// economise spares a guest's tests what emulation makes dearest: the naps of Go's
+// monitor thread, 20 µs each and a timer and two switches every time, and the
+// collections of a process that has only just started.
+func (j *job) economise() {
+	j.linef("echo 2000000 >/proc/$$/timerslack_ns")
+	j.export("GOGC=400")
+}
+
 // passSettings hands on the caller's settings for Spindle, its tests and Go's runtime.
 func (j *job) passSettings() {
 	for _, setting := range os.Environ() {
@@ -90,6 +98,7 @@ func (j *job) addTests(ctx context.Context, pkg string, flags []string) error {
 	if len(programs) > 1 {
 		return fmt.Errorf("%q is more than one package", pkg)
 	}
+	j.economise()
 	j.passSettings()
 	j.linef("cd %s && %s %s", quote(programs[0].Dir), quote(programs[0].Binary), quote(flags...))
 	return programs[0].build(ctx)

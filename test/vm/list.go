@@ -61,6 +61,7 @@ func (j *job) testAll(ctx context.Context) error {
 	if !j.host {
 		// A suite waits much of the time, so two fill the guest's cores better.
 		p.Lanes = 2
+		j.economise()
 		j.export(fmt.Sprint("HARNESS_SCALE=", guestScale))
 	}
 	return j.carryOut(ctx, p, os.Stdout)

@@ -16,9 +16,19 @@ const period = 1_048_583
 // pattern holds one period twice, so that a period may start anywhere. No byte
 // is zero: a fresh buffer shows how far it has been written.
 var pattern = sync.OnceValue(func() []byte {
-	block := make([]byte, period)
+	fresh := period
+	if Scale > 1 {
+		fresh = 32_771 // prime too; every process pays for these bytes
+	}
+	block := make([]byte, fresh)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(block) // never fails
-	return bytes.Repeat(bytes.ReplaceAll(block, []byte{0}, []byte{1}), 2)
+	block = bytes.ReplaceAll(block, []byte{0}, []byte{1})
+	twice := make([]byte, 2*period)
+	for at := 0; at < period; at += fresh {
+		copy(twice[at:period], block)
+	}
+	copy(twice[period:], twice)
+	return twice
 })
 
 func cycle(id int) []byte {
