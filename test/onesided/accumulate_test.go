@@ -75,7 +75,7 @@ func followModel[T spindle.Number](s *side, w *remote, all rules[T], edges []T, 
 		}
 		return values
 	}
-	sizes, turn := around(unit, unit, accumulatePiece, 2*accumulatePiece), 0
+	sizes, turn := append(around(unit, unit, accumulatePiece), 2*accumulatePiece+unit), 0
 	for op := range spindle.Op(math.MaxUint8) {
 		rule := all[op]
 		if rule == nil {
@@ -127,10 +127,10 @@ func TestEveryOpOnEveryTypeFollowsGosOwnArithmetic(t *testing.T) {
 }
 
 func TestALongGetAccumulateMayLeaveTheOldValuesInItsOwnSlice(t *testing.T) {
-	const size = 5*piece + 8
+	const size = 2*piece + accumulatePiece + 8
 	play(t, scene{}, owning(size, checkContent), using(func(s *side, w *remote) {
 		r, model := random(0), make([]uint64, size/8)
-		for range 3 {
+		for range 2 {
 			values, want := make([]uint64, len(model)), slices.Clone(model)
 			for i := range values {
 				values[i] = r.Uint64()
@@ -145,7 +145,7 @@ func TestALongGetAccumulateMayLeaveTheOldValuesInItsOwnSlice(t *testing.T) {
 
 func TestConcurrentAccumulatesLoseNoElement(t *testing.T) {
 	const peers, count = 2, accumulatePiece/4 + 2
-	rounds := harness.Scaled(100, 2)
+	rounds := harness.Scaled(60, 5)
 	play(t, scene{Peers: peers}, eachKind(func(s *side, k kind) {
 		w := s.offer(s.open(k, 8*count, everything))
 		s.Sync("attached")

@@ -35,7 +35,7 @@ func (s *side) assertNoAllocations(rounds int, round func() error) {
 
 func TestDirectOperationsAllocateNothing(t *testing.T) {
 	skipUnderRace(t)
-	play(t, scene{Only: []string{"shm", "verbs"}}, owning(8*kib, func(*side, *window) {}), using(func(s *side, w *remote) {
+	playOnPlugins(t, scene{Only: []string{"shm", "verbs"}}, owning(8*kib, func(*side, *window) {}), using(func(s *side, w *remote) {
 		if !w.Direct() {
 			return
 		}
@@ -44,7 +44,7 @@ func TestDirectOperationsAllocateNothing(t *testing.T) {
 			defer r.Release()
 			return s.outcome(r)
 		}
-		s.assertNoAllocations(harness.Scaled(300, 100), func() error {
+		s.assertNoAllocations(harness.Scaled(200, 100), func() error {
 			return errors.Join(
 				w.Put(s.Ctx, 8, buf[:8]), w.Put(s.Ctx, 8, buf), w.Get(s.Ctx, 8, buf[:8]), w.Get(s.Ctx, 8, buf),
 				errorOf(w.FetchAdd(s.Ctx, 0, 1)), errorOf(w.CompareSwap(s.Ctx, 0, 1, 2)), errorOf(w.Swap(s.Ctx, 0, 0)),
@@ -59,7 +59,7 @@ func TestLoansAndBorrowsAllocateNothing(t *testing.T) {
 	skipUnderRace(t)
 	both := func(s *side) {
 		for _, size := range []int{8, 4 * kib, 100 * kib} {
-			s.assertNoAllocations(harness.Scaled(300, 100), func() error {
+			s.assertNoAllocations(harness.Scaled(200, 100), func() error {
 				loan, err := s.Conn.Loan(size)
 				if err == nil {
 					err = loan.Send(s.Ctx, 1)

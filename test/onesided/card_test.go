@@ -84,7 +84,7 @@ func TestAMessageAndAFlushWaitForAWriteThatTheCardHolds(t *testing.T) {
 }
 
 func TestCloseTakesAWindowFromACardThatNeverFinishes(t *testing.T) {
-	counts := playRoughlyOnCard(t, scene{Quiet: true}, card.Options{}, func(s *side) {
+	counts := playRoughlyOnCard(t, scene{}, card.Options{}, func(s *side) {
 		w := s.offer(s.open(exposed, 8, everything))
 		s.Await("posted")
 		require.NoError(s, w.Close())

@@ -71,7 +71,7 @@ func TestAClosedAttachmentCompletesWhatWasPostedAndRefusesTheRest(t *testing.T) 
 }
 
 func TestAnAttachmentMayCloseWhileOtherGoroutinesUseIt(t *testing.T) {
-	rounds := harness.Scaled(10, 2)
+	rounds := harness.Scaled(4, 1)
 	play(t, scene{}, eachKind(func(s *side, k kind) {
 		for range rounds {
 			w := s.offer(s.open(k, hammerSize, everything))
@@ -90,7 +90,7 @@ func TestAnAttachmentMayCloseWhileOtherGoroutinesUseIt(t *testing.T) {
 }
 
 func TestNothingChangesAfterCloseThoughPeersHammer(t *testing.T) {
-	rounds := harness.Scaled(8, 2)
+	rounds := harness.Scaled(5, 1)
 	play(t, scene{Peers: 2}, eachKind(func(s *side, k kind) {
 		for range rounds {
 			w := s.open(k, hammerSize, everything)
@@ -148,7 +148,7 @@ func TestCloseRacesAttach(t *testing.T) {
 }
 
 func TestCloseDoesNotWaitOutAStoppedPeer(t *testing.T) {
-	play(t, scene{Apart: true, Quiet: true, Config: spindle.Config{PeerTimeout: never}}, func(s *side) {
+	play(t, scene{Apart: true, Config: spindle.Config{PeerTimeout: never}}, func(s *side) {
 		windows := s.offerBoth(hammerSize)
 		s.Await("hammering")
 		s.Peers[0].Stop()

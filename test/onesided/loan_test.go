@@ -123,7 +123,7 @@ func TestEveryKindOfReceiveTakesALoanAndBorrowTakesAnyMessage(t *testing.T) {
 }
 
 func TestLoansKeepTheirPlaceAmongMessagesAndTheirSpace(t *testing.T) {
-	count := harness.Scaled(300, 2)
+	count := harness.Scaled(200, 30)
 	size := func(id int) int { return loanSizes[id%(len(loanSizes)-1)] }
 	play(t, thrifty, func(s *side) {
 		s.recv(1, 1, 0)
@@ -401,5 +401,22 @@ func TestBorrowedDataOutlivesAKilledLender(t *testing.T) {
 	}, func(s *side) {
 		s.lend(1, 1, size)
 		s.AwaitKill()
+	})
+}
+
+func TestALoanReusesItsOnlyBufferWhenTheBudgetIsJustShortOfTwo(t *testing.T) {
+	const rounds, size = 5, piece - 100
+	playOnPlugins(t, scene{Only: []string{"shm"}, Config: spindle.Config{LoanBudget: 2*piece - 1}}, func(s *side) {
+		for id := range rounds {
+			b := s.borrow(1, id, size)
+			assert.True(s, b.Shared(), "loan %d", id)
+			b.Release()
+			s.tell()
+		}
+	}, func(s *side) {
+		for id := range rounds {
+			s.lend(1, id, size)
+			s.hear()
+		}
 	})
 }

@@ -92,7 +92,7 @@ func TestDirectAccessNeedsNoRunningOwner(t *testing.T) {
 }
 
 func TestOperationsOnASilentOwnerFailAfterPeerTimeout(t *testing.T) {
-	play(t, scene{Apart: true, Quiet: true, Config: spindle.Config{PeerTimeout: harness.Patience(time.Second)}}, func(s *side) {
+	play(t, scene{Apart: true, Config: spindle.Config{PeerTimeout: harness.Patience(time.Second)}}, func(s *side) {
 		windows := s.attachBoth()
 		s.Peers[0].Stop()
 		// No card serves a Swap, and no peer maps an exposed window.

@@ -71,6 +71,15 @@ func (s *side) within(d time.Duration) context.Context {
 
 func (s *side) outcome(r *spindle.Request) error { return errorOf(r.Wait(s.Ctx)) }
 
+func isDone(r *spindle.Request) bool {
+	select {
+	case <-r.Done():
+		return true
+	default:
+		return false
+	}
+}
+
 func (s *side) requirePending(r *spindle.Request) {
 	require.ErrorIs(s, errorOf(r.Wait(s.within(moment))), context.DeadlineExceeded, "the request should still be waiting")
 }

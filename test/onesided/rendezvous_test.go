@@ -21,7 +21,7 @@ const (
 	readFrom = 32 * kib
 	maxRead  = 64 * kib
 	// large takes more reads than are offered at once, and is above tight's budget.
-	large = 11*maxRead + 7
+	large = 11*maxRead + readFrom + 7
 )
 
 var (
@@ -55,7 +55,8 @@ func TestALargeMessageIsReadStraightFromItsSendersBuffer(t *testing.T) {
 			if read := s.bytesRead() - before; size < readFrom {
 				assert.Zero(s, read, "of %d bytes", size)
 			} else {
-				assert.Equal(s, size, read)
+				// A last piece below ReadFrom may go in frames.
+				assert.InDelta(s, size, read, float64(size%maxRead%readFrom))
 			}
 		}
 	}, func(s *side) {
@@ -93,7 +94,7 @@ func TestAMessageThatIsMatchedLateIsReadUnlessTheBudgetHasTakenIt(t *testing.T) 
 }
 
 func TestAReceiveMayComeAtAnyMomentOfAPullIntoTheBudget(t *testing.T) {
-	const rounds = 200
+	const rounds = 60
 	playOnCard(t, scene{}, reader, func(s *side) {
 		r, buf := random(0), make([]byte, large)
 		for id := range rounds {

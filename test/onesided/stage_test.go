@@ -19,8 +19,17 @@ type side struct {
 	card *card.Plugin // nil unless the scene is played on one
 }
 
+// overlap lets scenes run side by side, since starting a process takes one core
+// only. On a slow machine that would use up the second that Window.Close waits.
+func overlap(t *testing.T) {
+	if harness.Scale == 1 {
+		t.Parallel()
+	}
+}
+
 // playOnPlugins plays a scene on the harness's plugins.
 func playOnPlugins(t *testing.T, sc scene, main, peer func(*side)) {
+	overlap(t)
 	sc.Run(t, func(s *harness.Side) { main(&side{Side: s}) }, func(s *harness.Side) { peer(&side{Side: s}) })
 }
 
@@ -58,6 +67,7 @@ func playOnCard(t *testing.T, sc scene, o card.Options, main, peer func(*side)) 
 
 // playRoughlyOnCard is for a scene in which a link may break.
 func playRoughlyOnCard(t *testing.T, sc scene, o card.Options, main, peer func(*side)) card.Counts {
+	overlap(t)
 	o.Seed = *seed
 	c := card.New(o)
 	sc.Only, sc.Unconnected, sc.Config.Instances = []string{oneProcess}, true, []plugins.Plugin{standIn{c}}

@@ -35,11 +35,12 @@ func TestOperationsWaitOutASuspensionAndDirectAccessComesBack(t *testing.T) {
 		w := must(s.Conn.Attach(s.Ctx, key))(s)
 		s.suspend()
 		assert.False(s, w.Direct())
-		var old uint64
-		kept, dropped := w.PostFetchAdd(0, 1, &old), w.PostFetchAdd(0, 100, nil)
+		old := uint64(untouched)
+		kept, dropped := w.PostFetchAdd(0, 1, nil), w.PostFetchAdd(0, 100, &old)
 		s.requirePending(kept)
 		assert.True(s, dropped.Cancel())
 		assert.ErrorIs(s, s.outcome(dropped), context.Canceled)
+		assert.EqualValues(s, untouched, old)
 		for _, err := range []error{
 			errorOf(w.Swap(s.within(time.Millisecond), 0, 1000)),
 			w.Put(s.within(time.Millisecond), 0, []byte("too late")),
@@ -101,11 +102,7 @@ func disturbed(times int, after func(*side, kind, *remote)) func(*side) {
 			for _, p := range programs {
 				s.Go(func() {
 					for running := true; running; {
-						select {
-						case <-over.Done():
-							running = false
-						default:
-						}
+						running = !isDone(over)
 						p.run(20)
 					}
 				})

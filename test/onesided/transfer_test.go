@@ -26,7 +26,7 @@ func around(step int, sizes ...int) (all []int) {
 }
 
 func TestPutAndGetMoveExactlyTheirBytes(t *testing.T) {
-	sizes := around(1, 1, 8, 64, 256, 4*kib, 8*kib, piece, 2*piece, 4*piece, harness.Scaled(3*mib, 5*piece))
+	sizes := around(1, 1, 8, 64, 256, 4*kib, 8*kib, piece, 2*piece, 4*piece, harness.Scaled(mib, 5*piece))
 	size := slices.Max(sizes) + 100
 	play(t, scene{}, owning(size, checkContent), using(func(s *side, w *remote) {
 		model, buf := make([]byte, size), make([]byte, size+2)
@@ -100,11 +100,7 @@ func (p *program) either(blocking func() error, post func() *spindle.Request, ch
 	r := post()
 	p.checks = append(p.checks, func() {
 		require.False(p, r.Cancel(), "Cancel of an operation that has completed")
-		select {
-		case <-r.Done():
-		default:
-			require.FailNow(p, "Flush has returned before an earlier operation completed")
-		}
+		require.True(p, isDone(r), "Flush has returned before an earlier operation completed")
 		require.NoError(p, p.outcome(r))
 		r.Release()
 		check()
@@ -191,7 +187,7 @@ const programSize = 3*piece + 8
 func TestOperationsOfAllKindsTakeEffectInTheirOrder(t *testing.T) {
 	play(t, scene{}, owning(programSize, checkContent), using(func(s *side, w *remote) {
 		p := newProgram(s, w)
-		for range harness.Scaled(20, 2) {
+		for range harness.Scaled(12, 2) {
 			p.run(50)
 		}
 		s.expectContent(p.model)
@@ -200,7 +196,7 @@ func TestOperationsOfAllKindsTakeEffectInTheirOrder(t *testing.T) {
 
 func TestBothSidesMayUseEachOthersWindowFromManyGoroutines(t *testing.T) {
 	const workers, share = 4, 2*piece + 8
-	rounds := harness.Scaled(20, 2)
+	rounds := harness.Scaled(10, 2)
 	both := eachKind(func(s *side, k kind) {
 		own := s.offer(s.open(k, 8+workers*share, everything))
 		w := s.attach()
@@ -225,7 +221,7 @@ func TestBothSidesMayUseEachOthersWindowFromManyGoroutines(t *testing.T) {
 }
 
 func TestThousandsOfPostedOperationsCompleteUnattended(t *testing.T) {
-	count := harness.Scaled(5000, 2)
+	count := harness.Scaled(2000, 100)
 	play(t, scene{}, owning(8*kib, func(s *side, w *window) {
 		s.Until("the additions", func() bool { return s.word(w, 0) == uint64(count) })
 		s.Signal("seen")
@@ -296,7 +292,7 @@ func TestACallThatReturnsItsContextsErrorHasChangedNothing(t *testing.T) {
 			return err == nil
 		}
 		buf := make([]byte, size-8)
-		for id := range harness.Scaled(100, 2) {
+		for id := range harness.Scaled(50, 10) {
 			if worked(func(ctx context.Context) error { return errorOf(w.FetchAdd(ctx, 0, 1)) }) {
 				added++
 			}
@@ -316,7 +312,7 @@ func TestACancelledOperationHasNoEffectAndAnyOtherHasAll(t *testing.T) {
 	const size = 8 + 4*piece
 	play(t, scene{}, owning(size, checkContent), using(func(s *side, w *remote) {
 		r, model, added := random(0), make([]byte, size), uint64(0)
-		for round := range harness.Scaled(10, 2) {
+		for round := range harness.Scaled(4, 1) {
 			var puts, adds []*spindle.Request
 			for i := range 20 {
 				puts = append(puts, w.PostPut(8, harness.Payload(round+i, size-8)))

@@ -160,10 +160,12 @@ func TestAKeyWorksOnAnyConnectionAndEachAttachmentIsItsOwn(t *testing.T) {
 	play(t, scene{}, eachKind(func(s *side, k kind) {
 		w := s.offer(s.open(k, 64, everything))
 		s.admit(s.Line)
+		s.Signal("accepted")
 		s.hear()
 		assert.EqualValues(s, 5, s.word(w, 0))
 	}), eachKind(func(s *side, _ kind) {
 		key, second := s.key(), s.dial(s.Node)
+		s.Await("accepted")
 		var attached []*remote
 		for i, c := range []*spindle.Conn{s.Conn, s.Conn, s.Node.Space("other").On(s.Conn), second} {
 			attached = append(attached, must(c.Attach(s.Ctx, key))(s))
@@ -177,9 +179,6 @@ func TestAKeyWorksOnAnyConnectionAndEachAttachmentIsItsOwn(t *testing.T) {
 }
 
 func TestAConnectionHasAtMost65536Attachments(t *testing.T) {
-	if harness.Race {
-		t.Skip("this many round trips take too long under -race: the run without it counts")
-	}
 	playOnPlugins(t, scene{Only: []string{oneProcess}}, func(s *side) { s.offer(s.open(exposed, 64, everything)) }, func(s *side) {
 		key := s.key()
 		var last *remote
