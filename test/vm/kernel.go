@@ -18,7 +18,7 @@ var modules = []string{"virtio_pci", "9pnet_virtio", "9p", "crc32_generic", "dum
 // kernel returns a folder with the file vmlinuz and the folder modules, whose
 // files load in the order of their names. The caller holds the cache's lock.
 func kernel(ctx context.Context, cache string) (string, error) {
-	const advice = "Debian's package lists name no kernel: run apt-get update"
+	const advice = "the package lists name no linux-image-amd64: run apt-get update"
 	depends, err := output(ctx, "", "apt-cache", "depends", "linux-image-amd64")
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", advice, err)

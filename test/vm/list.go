@@ -20,13 +20,15 @@ var list = []struct {
 	tests string
 	// scenes says that they use the harness, and so run once for each plugin.
 	scenes bool
+	// alone says that they add and remove devices, which others would see.
+	alone bool
 }{
 	{packages: "./test/promises", scenes: true},
 	{packages: "./test/lifecycle", tests: "Suspen|Resum", scenes: true},
 	{packages: "./verbs"},
 	{packages: "./test/onesided", scenes: true},
 	{packages: "./test/rdma", scenes: true},
-	{packages: "./verbs/internal/ibv"},
+	{packages: "./verbs/internal/ibv", alone: true},
 }
 
 // testAll builds the list and runs it, in one guest or on this machine.
@@ -45,7 +47,7 @@ func (j *job) testAll(ctx context.Context) error {
 			folder := strings.TrimPrefix(program.Dir, j.checkout+string(filepath.Separator))
 			for _, plugin := range plugins {
 				if name := strings.TrimSpace(folder + " " + plugin); j.only.MatchString(name) {
-					p.Suites = append(p.Suites, suite{program, name, entry.tests, plugin})
+					p.Suites = append(p.Suites, suite{program, name, entry.tests, plugin, entry.alone})
 				}
 			}
 		}

@@ -18,6 +18,7 @@ import (
 type suite struct {
 	testProgram
 	Name, Tests, Plugin string
+	Alone               bool
 }
 
 // runSuites runs them all, even after one has failed.
@@ -28,9 +29,10 @@ func (p plan) runSuites(ctx context.Context, out io.Writer) error {
 	}
 	close(queue)
 	var (
-		lanes  sync.WaitGroup
-		mu     sync.Mutex // guards out and failed
-		failed []string
+		lanes   sync.WaitGroup
+		mu      sync.Mutex // guards out and failed
+		failed  []string
+		devices sync.RWMutex
 	)
 	say := func(text string) {
 		mu.Lock()
@@ -40,7 +42,14 @@ func (p plan) runSuites(ctx context.Context, out io.Writer) error {
 	for range p.Lanes {
 		lanes.Go(func() {
 			for s := range queue {
-				if !s.judge(ctx, p.Verbose, say) {
+				turn := devices.RLocker()
+				if s.Alone {
+					turn = &devices
+				}
+				turn.Lock()
+				ok := s.judge(ctx, p.Verbose, say)
+				turn.Unlock()
+				if !ok {
 					mu.Lock()
 					failed = append(failed, s.Name)
 					mu.Unlock()
