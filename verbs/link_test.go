@@ -48,7 +48,10 @@ func wokenWithin(t *testing.T, l *link, d time.Duration) bool {
 func sleepUntil(t *testing.T, l *link, done func() bool) {
 	for deadline := time.Now().Add(linkPatience); !done(); {
 		require.True(t, time.Now().Before(deadline), "the link makes no progress")
-		require.True(t, !l.Arm(false) || wokenWithin(t, l, linkPatience), "the link is not woken")
+		// Arm takes in completions itself, which may be what done waits for.
+		if l.Arm(false) {
+			require.True(t, done() || wokenWithin(t, l, linkPatience), "the link is not woken")
+		}
 	}
 }
 
@@ -64,9 +67,9 @@ func TestAnIdleLinkIsNotWoken(t *testing.T) {
 	a, b := startedLinks(t, plugin{})
 	require.Equal(t, plugins.Sent, a.Send(plugins.Header{}, []byte("one")))
 	sleepUntil(t, b, func() bool {
-		b.q.reap()
-		f, _ := b.Recv()
-		return f == nil && b.in.tail > 0 && b.q.answered == 1
+		_, err := b.Recv()
+		require.NoError(t, err)
+		return b.in.tail > 0 && b.q.answered == 1
 	})
 	require.True(t, a.Arm(false))
 	require.True(t, b.Arm(false))

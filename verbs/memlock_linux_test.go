@@ -16,14 +16,17 @@ import (
 	"github.com/spindle-go/spindle/plugins"
 )
 
-// The limit does not bind root, and neither it nor root can be had back, so the
-// test runs again in a process of its own.
+// The limit does not bind root, and cannot be raised again, so the test runs in
+// a process of its own, as an ordinary user.
 func TestALowMemlockLimitIsExplained(t *testing.T) {
 	needDevice(t)
 	const child, nobody = "VERBS_TEST_MEMLOCK", 65534
 	if os.Getenv(child) == "" {
 		cmd := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^"+t.Name()+"$", "-test.timeout=1m")
 		cmd.Env = append(os.Environ(), child+"=1")
+		if os.Geteuid() == 0 {
+			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		}
 		out, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", out)
 		return
@@ -32,9 +35,6 @@ func TestALowMemlockLimitIsExplained(t *testing.T) {
 		require.NoError(t, unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: bytes, Max: 2 << 20}))
 	}
 	limit(64 << 10)
-	if os.Geteuid() == 0 {
-		require.NoError(t, syscall.Setuid(nobody)) // for every thread
-	}
 	_, err := plugin{}.Open(plugins.Env{Logger: zerolog.Nop()})
 	require.ErrorContains(t, err, "the memlock limit is 64 KiB: raise it with ulimit -l")
 

@@ -95,11 +95,12 @@ type Peer struct {
 }
 
 // A packet is sent again after 4.096 µs << ackTimeout, which is 0.27 s, so a
-// silent card fails a request in a little over 2 s. The code for a busy peer's
-// delay stands for 0.64 ms, and 7 retries of that kind would mean for ever.
+// silent card fails a request in about 2 s. The code for a busy peer's delay
+// stands for 0.64 ms. A count of 7 would mean for ever: for busyRetries on every
+// card, and for retries on Soft-RoCE.
 const (
 	ackTimeout  = 16
-	retries     = 7
+	retries     = 6
 	busyDelay   = 12
 	busyRetries = 6
 )
