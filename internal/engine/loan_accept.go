@@ -16,6 +16,7 @@ const maxPeerBuffers = 4 * wire.MaxBuffers
 type peerBuffer struct {
 	conn *Conn
 	view *shared.View
+	slot uint8
 	// refs counts its slot, and the messages in it that have not been given back.
 	refs atomic.Int64
 }
@@ -51,7 +52,7 @@ func (c *Conn) acceptBuffer(slot uint64, body []byte) error {
 		for uint64(len(c.borrowed)) <= slot {
 			c.borrowed = append(c.borrowed, nil)
 		}
-		p := &peerBuffer{conn: c, view: view}
+		p := &peerBuffer{conn: c, view: view, slot: uint8(slot)}
 		p.refs.Store(1)
 		c.borrowed[slot], flags = p, 0
 	}

@@ -100,6 +100,10 @@ func (s *Space) pollAlone(l *Lane, m Match) (*Lane, *plugins.Frame) {
 	if l == nil || !l.conn.hot || l.conn.outgoing || l.conn.closing || e.commands.Load() != nil || s.find(l, m) != nil {
 		return nil, nil
 	}
+	// In a dialogue the peer uses two buffers in turn.
+	if p := l.conn.peerBuffer(uint64(l.conn.recentSlots[0])); p != nil {
+		p.view.PrepareReturn()
+	}
 	for i := range quickPolls {
 		f, _ := l.conn.link.Recv() // an error is final, so the driver finds it
 		if f != nil {
@@ -134,6 +138,7 @@ func (l *Lane) borrowAtOnce(f *plugins.Frame, m Match, b *Borrowed) bool {
 			return false
 		}
 		p.refs.Add(1)
+		c.recentSlots = [...]uint8{c.recentSlots[1], p.slot}
 		b.Data, b.Ticket = p.view.Data[:length:length], newTicket(p, nil)
 	default:
 		return false

@@ -1,6 +1,10 @@
 package shared
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/spindle-go/spindle/internal/cpu"
+)
 
 // Invariant: a span starts on a page boundary and is at least one page long. It
 // holds no Go pointer.
@@ -18,3 +22,6 @@ func wholePages(object *byte, n int) []byte {
 	skip := -uintptr(unsafe.Pointer(object)) % uintptr(pageBytes)
 	return unsafe.Slice(object, n+pageBytes)[skip:][:n:n]
 }
+
+// PrepareReturn fetches what Return writes, so that it need not wait for the owner's core.
+func (v *View) PrepareReturn() { cpu.PrefetchWrite(unsafe.Pointer(&v.header.returns), 1) }
