@@ -11,23 +11,47 @@ import (
 	"github.com/spindle-go/spindle/test/internal/harness"
 )
 
-var allocRounds = scaled(2000, 200)
+const fullAllocRounds = 2000
+
+// allocRounds is how many rounds make one run.
+var allocRounds = scaled(fullAllocRounds, 200)
 
 // assertNoAllocations counts the allocations of the whole process, the poller's
 // included, over many rounds after as many to warm up. The runtime and the
 // control plane make a few of their own meanwhile, which is why the bound is one
-// in twenty rounds and not none at all.
+// in twenty rounds and not none at all. Those few can outweigh a run that is
+// scaled down, so runs add up, to the full number at most, until both sides know.
 func assertNoAllocations(s *side, run func() error) {
 	require.NoError(s, run())
 	s.Sync("warm")
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	err := run()
-	runtime.ReadMemStats(&after)
+	count, done := 0, 0
+	for settled := false; !settled && done < fullAllocRounds; {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := run()
+		runtime.ReadMemStats(&after)
+		require.NoError(s, err)
+		count, done = count+int(after.Mallocs-before.Mallocs), done+allocRounds
+		if done < fullAllocRounds {
+			settled = agree(s, count < done/20 || count >= fullAllocRounds/20)
+		}
+	}
+	s.Logf("%d allocations in %d rounds", count, done)
+	assert.Less(s, count, done/20)
+}
+
+// agree reports whether both sides say yes. It avoids the side channel, which
+// would allocate in a process that is still counting.
+func agree(s *side, yes bool) bool {
+	const no, aye, either = 8, 9, 1
+	tag := spindle.Tag(no)
+	if yes {
+		tag = aye
+	}
+	require.NoError(s, s.Conn.Send(s.Ctx, tag, nil))
+	status, err := s.Conn.Recv(s.Ctx, spindle.Match{Tag: no, Ignore: either}, nil)
 	require.NoError(s, err)
-	count := int(after.Mallocs - before.Mallocs)
-	s.Logf("%d allocations in %d rounds", count, allocRounds)
-	assert.Less(s, count, allocRounds/20)
+	return yes && status.Tag == aye
 }
 
 // rounds returns a function that repeats round until it fails.

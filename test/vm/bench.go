@@ -19,13 +19,16 @@ type comparison struct {
 	test, what string
 	size       int
 	program    string
+	// poll is Spindle's mode. perftest always spins.
+	poll string
 }
 
 var comparisons = []comparison{
-	{"latency", "half a round trip", 8, "ib_write_lat"},
-	{"bandwidth", "one way", 1 << 20, "ib_read_bw"},
-	{"put", "half a round trip", 8, "ib_write_lat"},
-	{"get", "a round trip", 8, "ib_read_lat"},
+	{"latency", "half a round trip", 8, "ib_write_lat", "spin"},
+	{"latency", "half a round trip", 8, "ib_write_lat", "adaptive"},
+	{"bandwidth", "one way", 1 << 20, "ib_read_bw", "spin"},
+	{"put", "half a round trip", 8, "ib_write_lat", "spin"},
+	{"get", "a round trip", 8, "ib_read_lat", "spin"},
 }
 
 // rounds is how often each figure is taken. The table has the median.
@@ -47,7 +50,7 @@ func (p plan) measure(ctx context.Context, out io.Writer) error {
 		fmt.Fprint(out, "Emulated: Soft-RoCE in a qemu guest, with no RDMA hardware. Only the ratios mean anything.\n")
 	}
 	fmt.Fprintf(out, "Each figure is the median of %d runs. In brackets is its ratio to perftest's.\n\n", rounds)
-	fmt.Fprintf(out, "| test | perftest | `%s` |\n|---|---|---|---|\n", strings.Join(verbsPlugins, "` | `"))
+	fmt.Fprintf(out, "| test | poll mode | perftest, spinning | `%s` |\n|---|---|---|---|---|\n", strings.Join(verbsPlugins, "` | `"))
 	for _, c := range comparisons {
 		// Taking turns spreads the machine's moods over all columns.
 		figures := make([][]float64, 1+len(verbsPlugins))
@@ -70,7 +73,8 @@ func (p plan) take(ctx context.Context, c comparison, column int) (float64, erro
 	if column == 0 {
 		return perftest(ctx, c)
 	}
-	text, err := output(ctx, "", p.Bench, "bench", c.test, "--plugin", verbsPlugins[column-1], "--size", strconv.Itoa(c.size), "--duration", "1s", "--json")
+	text, err := output(ctx, "", "env", "SPINDLE_POLL="+c.poll, p.Bench, "bench", c.test,
+		"--plugin", verbsPlugins[column-1], "--size", strconv.Itoa(c.size), "--duration", "500ms", "--json")
 	if err != nil {
 		return 0, err
 	}
@@ -95,7 +99,7 @@ func (c comparison) row(figures [][]float64) string {
 		size, unit = fmt.Sprint(c.size>>20, " MiB"), "MB/s"
 	}
 	theirs := median(figures[0])
-	row := fmt.Sprintf("| `%s`, %s, %s | `%s` %.1f %s |", c.test, size, c.what, c.program, theirs, unit)
+	row := fmt.Sprintf("| `%s`, %s, %s | %s | `%s` %.1f %s |", c.test, size, c.what, c.poll, c.program, theirs, unit)
 	for _, ours := range figures[1:] {
 		row += fmt.Sprintf(" %.1f %s (%.2f×) |", median(ours), unit, median(ours)/theirs)
 	}
