@@ -11,7 +11,12 @@ import (
 	"github.com/spindle-go/spindle/test/internal/harness"
 )
 
-const fullAllocRounds = 2000
+const (
+	fullAllocRounds = 2000
+	// allocsPerRead bounds a round whose messages go by RDMA read. Their buffers
+	// are registered each time, which is a system call and does allocate.
+	allocsPerRead = 20
+)
 
 // allocRounds is how many rounds make one run.
 var allocRounds = scaled(fullAllocRounds, 200)
@@ -21,7 +26,11 @@ var allocRounds = scaled(fullAllocRounds, 200)
 // control plane make a few of their own meanwhile, which is why the bound is one
 // in twenty rounds and not none at all. Those few can outweigh a run that is
 // scaled down, so runs add up, to the full number at most, until both sides know.
-func assertNoAllocations(s *side, run func() error) {
+func assertNoAllocations(s *side, size int, run func() error) {
+	bound := func(rounds int) int { return rounds / 20 }
+	if s.Plugin.Name == "verbs" && size > s.EagerLimit() {
+		bound = func(rounds int) int { return rounds * allocsPerRead }
+	}
 	require.NoError(s, run())
 	s.Sync("warm")
 	count, done := 0, 0
@@ -33,11 +42,11 @@ func assertNoAllocations(s *side, run func() error) {
 		require.NoError(s, err)
 		count, done = count+int(after.Mallocs-before.Mallocs), done+allocRounds
 		if done < fullAllocRounds {
-			settled = agree(s, count < done/20 || count >= fullAllocRounds/20)
+			settled = agree(s, count < bound(done) || count >= bound(fullAllocRounds))
 		}
 	}
 	s.Logf("%d allocations in %d rounds", count, done)
-	assert.Less(s, count, done/20)
+	assert.Less(s, count, bound(done))
 }
 
 // agree reports whether both sides say yes. It avoids the side channel, which
@@ -86,7 +95,7 @@ func eachPath(t *testing.T, f func(t *testing.T, sc scene, size int)) {
 
 func call(s *side, size int) {
 	data, buf := harness.Payload(1, size), make([]byte, size)
-	assertNoAllocations(s, rounds(func() error {
+	assertNoAllocations(s, size, rounds(func() error {
 		if err := s.Conn.Send(s.Ctx, 1, data); err != nil {
 			return err
 		}
@@ -99,7 +108,7 @@ func TestSendAndRecvAllocateNothing(t *testing.T) {
 	eachPath(t, func(t *testing.T, sc scene, size int) {
 		sc.Run(t, func(s *side) { call(s, size) }, func(s *side) {
 			buf := make([]byte, size)
-			assertNoAllocations(s, rounds(func() error {
+			assertNoAllocations(s, size, rounds(func() error {
 				status, err := s.Node.Recv(s.Ctx, tagged(1), buf)
 				if err != nil {
 					return err
@@ -120,7 +129,7 @@ func TestHandlersAndReplyAllocateNothing(t *testing.T) {
 					done <- err
 				}
 			})
-			assertNoAllocations(s, func() error { return harness.Take(s, "the handler", done) })
+			assertNoAllocations(s, size, func() error { return harness.Take(s, "the handler", done) })
 		})
 	})
 }
@@ -129,7 +138,7 @@ func TestUnexpectedMessagesAndReleasedRequestsAllocateNothing(t *testing.T) {
 	eachPath(t, func(t *testing.T, sc scene, size int) {
 		both := func(s *side) {
 			data, buf := harness.Payload(1, size), make([]byte, size)
-			assertNoAllocations(s, rounds(func() error {
+			assertNoAllocations(s, size, rounds(func() error {
 				sent := s.Conn.PostSend(1, data)
 				if _, err := s.Conn.Probe(s.Ctx, tagged(1)); err != nil {
 					return err

@@ -18,15 +18,17 @@ var list = []struct {
 	packages string
 	// tests selects some, as go test's -run does.
 	tests string
+	// core selects those that an emulated guest has time for, unless told -full.
+	core []string
 	// scenes says that they use the harness, and so run once for each plugin.
 	scenes bool
 	// alone says that they add and remove devices, which others would see.
 	alone bool
 }{
-	{packages: "./test/promises", scenes: true},
-	{packages: "./test/lifecycle", tests: "Suspen|Resum", scenes: true},
+	{packages: "./test/promises", core: corePromises, scenes: true},
 	{packages: "./verbs"},
-	{packages: "./test/onesided", scenes: true},
+	{packages: "./test/lifecycle", tests: "Suspen|Resum", core: coreSuspension, scenes: true},
+	{packages: "./test/onesided", core: coreOneSided, scenes: true},
 	{packages: "./test/rdma", scenes: true},
 	{packages: "./verbs/internal/ibv", alone: true},
 }
@@ -39,6 +41,10 @@ func (j *job) testAll(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		tests := entry.tests
+		if entry.core != nil && !j.full && !j.host {
+			tests = strings.Join(entry.core, "|")
+		}
 		plugins := []string{""}
 		if entry.scenes {
 			plugins = verbsPlugins
@@ -47,7 +53,7 @@ func (j *job) testAll(ctx context.Context) error {
 			folder := strings.TrimPrefix(program.Dir, j.checkout+string(filepath.Separator))
 			for _, plugin := range plugins {
 				if name := strings.TrimSpace(folder + " " + plugin); j.only.MatchString(name) {
-					p.Suites = append(p.Suites, suite{program, name, entry.tests, plugin, entry.alone})
+					p.Suites = append(p.Suites, suite{program, name, tests, plugin, entry.alone})
 				}
 			}
 		}

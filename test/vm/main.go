@@ -20,7 +20,7 @@ import (
 )
 
 const usage = `usage:
-  go run ./test/vm [flags]                               every test that needs RDMA
+  go run ./test/vm [flags]                               the tests that need RDMA
   go run ./test/vm bench [flags]                         spindle bench beside perftest
   go run ./test/vm run [flags] -- PACKAGE [TEST FLAGS]   one package's tests
   go run ./test/vm exec [flags] -- COMMAND...            any command
@@ -32,9 +32,9 @@ var errUsage = errors.New("bad usage")
 
 // options are the flags.
 type options struct {
-	host, user, verbose bool
-	only                regexp.Regexp
-	limit               time.Duration
+	host, full, user, verbose bool
+	only                      regexp.Regexp
+	limit                     time.Duration
 }
 
 func main() {
@@ -91,16 +91,22 @@ func parse(args []string) (command string, o options, rest []string, err error) 
 	}
 	flags := flag.NewFlagSet("vm", flag.ContinueOnError)
 	flags.BoolVar(&o.host, "host", false, "use this machine's RDMA device: no guest, and tests at full size (not for run and exec)")
+	flags.BoolVar(&o.full, "full", false, "play every scene in the guest, as -host does, and not only the core ones")
 	flags.BoolVar(&o.user, "user", false, "be an ordinary user in the guest, to whom the memlock limit applies")
 	flags.BoolVar(&o.verbose, "v", false, "print the output of the tests that pass too")
 	flags.TextVar(&o.only, "only", regexp.MustCompile(""), "run only the suites whose names match this `regexp`, such as 'promises verbs$'")
-	flags.DurationVar(&o.limit, "limit", 15*time.Minute, "end the guest after this long")
+	flags.DurationVar(&o.limit, "limit", 0, "end the guest after this long (default 15m, or 1h with -full)")
 	flags.Usage = func() {
 		fmt.Fprint(flags.Output(), usage)
 		flags.PrintDefaults()
 	}
 	if err := flags.Parse(args); err != nil {
 		return "", o, nil, errors.Join(err, errUsage)
+	}
+	if o.limit == 0 {
+		if o.limit = 15 * time.Minute; o.full {
+			o.limit = time.Hour
+		}
 	}
 	valid := false
 	switch command {

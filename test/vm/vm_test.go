@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -95,6 +96,25 @@ func TestASuiteFailsTheListUnlessATestPassesAndNoneFails(t *testing.T) {
 	var out strings.Builder
 	assert.EqualError(t, p.do(t.Context(), &out), "failed: fails, skips, leaks")
 	assert.Contains(t, out.String(), "ok   passes")
+}
+
+func TestEveryCoreSelectionNamesATest(t *testing.T) {
+	for _, entry := range list {
+		files, err := filepath.Glob(filepath.Join("../..", entry.packages, "*_test.go"))
+		require.NoError(t, err)
+		require.NotEmpty(t, files, entry.packages)
+		var source strings.Builder
+		for _, file := range files {
+			text, err := os.ReadFile(file)
+			require.NoError(t, err)
+			source.Write(text)
+		}
+		for _, selection := range entry.core {
+			name, _, _ := strings.Cut(selection, "/")
+			found := regexp.MustCompile(`func Test\w*` + strings.ReplaceAll(name, "$", `\(`)).MatchString(source.String())
+			assert.True(t, found, "%s has no test %q", entry.packages, name)
+		}
+	}
 }
 
 func TestPerftestsFiguresAreReadInOurUnits(t *testing.T) {
