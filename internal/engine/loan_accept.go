@@ -41,7 +41,7 @@ func (c *Conn) acceptBuffer(slot uint64, body []byte) error {
 	switch {
 	case err != nil:
 		return err
-	case c.passer == nil || slot >= wire.MaxBuffers || c.peerBuffer(slot) != nil:
+	case slot >= wire.MaxBuffers || c.peerBuffer(slot) != nil:
 		return errors.New("a buffer for loans out of turn")
 	}
 	flags := wire.Refused

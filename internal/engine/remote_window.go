@@ -96,7 +96,7 @@ func (w *RemoteWindow) acceptAttached(body []byte) error {
 	}
 	w.dropRoute()
 	switch {
-	case a.Route == wire.ByMapping && c.passer != nil:
+	case a.Route == wire.ByMapping:
 		w.spare = c.openView(a.File, int(a.Size), w.bounds.rights != plugins.MayRead, a.Detail)
 	case a.Route == wire.ByHardware && c.card != nil:
 		w.token, w.cardRights = a.Token, plugins.Rights(a.Detail)
@@ -109,6 +109,9 @@ func (w *RemoteWindow) acceptAttached(body []byte) error {
 
 // openView maps a file that the peer has passed, or returns nil: frames do too.
 func (c *Conn) openView(file uint64, size int, writable bool, seat uint8) *shared.View {
+	if c.passer == nil { // our end of the link is wrapped, as for faults
+		return nil
+	}
 	c.e.heat(c)
 	c.tx.Lock()
 	f, err := c.passer.RecvFile(file)

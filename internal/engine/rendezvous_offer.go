@@ -100,8 +100,12 @@ func (c *Conn) acceptFetched(flags wire.Flags) error {
 
 func (c *Conn) acceptOffer(id uint64, body []byte) error {
 	k := c.card
-	if k == nil || k.fetches.len()+c.answers.fetched == wire.MaxOffers {
+	if c.answers.fetched == wire.MaxOffers || k != nil && k.fetches.len()+c.answers.fetched == wire.MaxOffers {
 		return errors.New("an offer out of turn")
+	}
+	if k == nil { // our end of the link is wrapped, as for faults
+		c.answer(answer{op: wire.Op(wire.Fetched, wire.Refused, 0)})
+		return nil
 	}
 	n, token, err := wire.ParseOffer(body, k.scratch[:0:plugins.MaxToken])
 	if err != nil {

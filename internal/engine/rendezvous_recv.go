@@ -85,7 +85,7 @@ func (t *inbound) pull(dst []byte) {
 	t.dst = dst
 	if n, first := t.begin(len(dst)); first {
 		var flags wire.Flags
-		if t.req == nil {
+		if t.req == nil || t.lane.conn.card == nil {
 			flags = wire.Refused // spares the sender an offer
 		}
 		t.lane.conn.control(control{op: wire.Op(wire.Pull, flags, 0), arg: t.id, length: n})

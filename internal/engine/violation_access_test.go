@@ -156,6 +156,22 @@ func TestAPeerThatOperatesOrOffersAndNeverReadsCannotGrowAQueue(t *testing.T) {
 	require.ErrorContains(t, err, "an offer out of turn")
 }
 
+func TestAnEndThatLacksWhatThePeersHasRefusesAndGoesOn(t *testing.T) {
+	link := &scriptedLink{frames: []plugins.Frame{
+		frame(wire.Buffer, 0, 0, wire.AppendAnnounce(nil, 1, 4<<10)),
+		announce(1, 7, 10), frame(wire.Offer, 0, 7, append(wire.AppendLength(nil, 10), 1)), frame(wire.Data, 0, 7, ones(10)),
+		frame(wire.Ping, 0, 0, nil),
+	}}
+	var requests []*Request
+	err := play(t, link, func(c *Conn) []*Request {
+		c.Extend()
+		requests = postBoth(c)
+		return requests
+	})
+	require.ErrorContains(t, err, "exited or aborted")
+	require.NoError(t, requests[0].err)
+}
+
 func TestAPeerOfAnEarlierReleaseGetsNoFrameThatItDoesNotKnow(t *testing.T) {
 	link := &ableLink{scriptedLink: scriptedLink{frames: []plugins.Frame{frame(wire.Pull, 0, wire.FirstCount+1, wire.AppendLength(nil, 5000))}}}
 	var attaching *Request

@@ -86,7 +86,9 @@ var accessChecks = []check{
 
 // checksFor adds those of the optional interfaces that p's links have.
 func checksFor(t *testing.T, p plugins.Plugin, o Options) []check {
-	r := newRig(t, p, o)
+	scope := &scoped{TB: t}
+	defer scope.end()
+	r := newRig(scope, p, o)
 	sides := r.agree()
 	defer r.discard(sides[:]...)
 	all := slices.Clone(checks)
@@ -97,6 +99,21 @@ func checksFor(t *testing.T, p plugins.Plugin, o Options) []check {
 		all = append(all, accessChecks...)
 	}
 	return all
+}
+
+// scoped cleans up before its test ends, since a transport may hold what the next
+// one needs, such as pinned memory.
+type scoped struct {
+	testing.TB
+	cleanups []func()
+}
+
+func (s *scoped) Cleanup(f func()) { s.cleanups = append(s.cleanups, f) }
+
+func (s *scoped) end() {
+	for _, f := range slices.Backward(s.cleanups) {
+		f()
+	}
 }
 
 // Run holds p to the contract, with a subtest for each promise. It looks for

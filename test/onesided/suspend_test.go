@@ -186,3 +186,16 @@ func TestUnderReconnectNothingIsDirectOrShared(t *testing.T) {
 		s.expectContent(p.model)
 	}))
 }
+
+func TestWindowsAndLoansWorkWithFaultsOnOneSideOnly(t *testing.T) {
+	role := func(s *side) {
+		w := s.offer(s.open(allocated, 8, everything))
+		require.Zero(s, must(s.attach().FetchAdd(s.Ctx, 0, 1))(s))
+		for id := range 3 {
+			s.lend(1, id, 4*piece)
+			s.borrow(1, id, 4*piece).Release()
+		}
+		require.EqualValues(s, 1, s.word(w, 0))
+	}
+	playOnPlugins(t, scene{Apart: true, Tune: faulty(fault.New(*seed))}, role, role)
+}
