@@ -29,6 +29,13 @@ var outputs = map[string][]string{
 		`server answers "warp" with "WARP"`,
 		`server answers "weft" with "WEFT"`,
 	},
+	"http": {
+		`GET /hello/spindle: 200 hello, "spindle"`,
+		`GET /nowhere: 404 404 page not found`,
+		`POST /count: 200 8388608 bytes`,
+	},
+	"remote/pingpong": {`the ball came back 1000 times, in \S+s per round trip`},
+	"remote/workers":  {`100 jobs done; the squares add up to 338350`, `a worker died with job 50`},
 	"watch": {
 		`event: abrupt connected`,
 		`event: abrupt lost \(.*peer lost.*\)`,
@@ -40,38 +47,52 @@ var outputs = map[string][]string{
 	},
 }
 
-func TestEveryExampleRunsWithoutArgumentsAndEnds(t *testing.T) {
-	bin := t.TempDir()
-	mains, err := filepath.Glob("*/main.go")
-	require.NoError(t, err)
-	build := []string{"build", "-buildvcs=false", "-o", bin}
-	for _, main := range mains {
-		name := filepath.Dir(main)
-		if tests, _ := filepath.Glob(name + "/*_test.go"); len(tests) == 0 {
-			require.Contains(t, outputs, name, "an example has a test of its own, or its output here")
-			build = append(build, "./"+name)
+func TestEveryExampleHasATestOfItsOwnOrItsOutputHere(t *testing.T) {
+	for _, pattern := range []string{"*/main.go", "*/*/main.go"} {
+		mains, err := filepath.Glob(pattern)
+		require.NoError(t, err)
+		require.NotEmpty(t, mains)
+		for _, main := range mains {
+			name := filepath.Dir(main)
+			top, _, _ := strings.Cut(name, "/")
+			if tests, _ := filepath.Glob(top + "/*_test.go"); len(tests) == 0 {
+				assert.Contains(t, outputs, name)
+			}
 		}
 	}
-	out, err := exec.Command("go", build...).CombinedOutput()
-	require.NoError(t, err, "%s", out)
+}
 
+func TestEveryExampleRunsWithoutArgumentsAndEnds(t *testing.T) {
 	for name, patterns := range outputs {
 		t.Run(name, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-			defer cancel()
-			var stderr bytes.Buffer
-			cmd := exec.CommandContext(ctx, filepath.Join(bin, name))
-			cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SPINDLE_") })
-			cmd.Stderr, cmd.WaitDelay = &stderr, 10*time.Second
-			out, err := cmd.Output()
-			require.NoError(t, err, "%s%s", out, &stderr)
-			assert.Empty(t, stderr.String())
-
-			lines := slices.Sorted(strings.Lines(string(out)))
-			require.Len(t, lines, len(patterns), "%s", out)
-			for i, pattern := range patterns {
-				assert.Regexp(t, "^"+pattern+"\n$", lines[i])
+			program := filepath.Join(t.TempDir(), "example")
+			out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "./"+name).CombinedOutput()
+			require.NoError(t, err, "%s", out)
+			for _, plugins := range []string{"", "tcp"} {
+				lines := run(t, program, plugins)
+				require.Len(t, lines, len(patterns), "%s", lines)
+				for i, pattern := range patterns {
+					assert.Regexp(t, "^"+pattern+"\n$", lines[i])
+				}
 			}
 		})
 	}
+}
+
+// run returns the lines that program prints, sorted.
+func run(t *testing.T, program, plugins string) []string {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, program)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SPINDLE_") })
+	cmd.Env = append(cmd.Env, "SPINDLE_PLUGINS="+plugins)
+	cmd.Stderr, cmd.WaitDelay = &stderr, 10*time.Second
+	out, err := cmd.Output()
+	require.NoError(t, err, "%s%s", out, &stderr)
+	for line := range strings.Lines(stderr.String()) {
+		assert.Regexp(t, "WRN (lost a peer|dead letter).* package=remote", line, "only the killed worker is worth a warning")
+		assert.Contains(t, t.Name(), "workers")
+	}
+	return slices.Sorted(strings.Lines(string(out)))
 }
