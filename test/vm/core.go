@@ -23,8 +23,9 @@ var corePromises = []string{
 	"GarbageInPlace", "TheBestPluginInCommon",
 	// Idling.
 	"AnIdleNode", "EveryPollModeWorks$/(spin|sleep)", "NoWakeUpIsLost/sleep",
-	// Goroutines and allocations.
-	"EveryCallMayRace/^Close", "ARandomWorkload/least", "SendAndRecvAllocateNothing/small",
+	// Goroutines. Allocations are left out: rounds are so slow here that what a
+	// node allocates by the clock comes close to the bound for a round.
+	"EveryCallMayRace/^Close", "ARandomWorkload/least",
 }
 
 var coreSuspension = []string{

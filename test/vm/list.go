@@ -25,8 +25,8 @@ var list = []struct {
 	// alone says that they add and remove devices, which others would see.
 	alone bool
 }{
-	{packages: "./test/promises", core: corePromises, scenes: true},
 	{packages: "./verbs"},
+	{packages: "./test/promises", core: corePromises, scenes: true},
 	{packages: "./test/lifecycle", tests: "Suspen|Resum", core: coreSuspension, scenes: true},
 	{packages: "./test/onesided", core: coreOneSided, scenes: true},
 	{packages: "./test/rdma", scenes: true},
