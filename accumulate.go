@@ -27,6 +27,9 @@ const (
 	OpReplace = Op(combine.Replace)
 )
 
+// String returns the name of the constant.
+func (op Op) String() string { return combine.Op(op).String() }
+
 // Accumulate combines values with the elements that start at byte off of w, a
 // multiple of their size. Each element is changed atomically, but not all at once.
 // It needs AccessAtomic.

@@ -12,7 +12,8 @@ import (
 type Loan struct {
 	// Data is the message. At first it holds leftovers of earlier ones, so fill all
 	// of it. It may be cut short, as in Data[:n], but not replaced. It is valid
-	// until Send succeeds or Release is called, even if the connection ends.
+	// until Send succeeds or Release is called, even if the connection ends. After
+	// that it belongs to another message, which a write would corrupt.
 	Data []byte
 
 	lane   *engine.Lane
@@ -28,7 +29,8 @@ func (c *Conn) Loan(size int) (Loan, error) {
 	return Loan{Data: data, lane: c.lane(), ticket: ticket}, err
 }
 
-// Shared reports whether the buffer is shared memory, so that no copy is needed.
+// Shared reports whether the buffer is shared memory, so that no copy is needed. A
+// message that is cut to under 1 KiB is copied all the same.
 func (l Loan) Shared() bool { return l.ticket.Shared() }
 
 // Send is [Conn.Send] for Data, and ends the loan if it succeeds. After an error
@@ -62,8 +64,8 @@ func borrow(ctx context.Context, s *engine.Space, from *engine.Lane, m Match) (B
 // Shared reports whether Data is the sender's own buffer.
 func (b Borrowed) Shared() bool { return b.ticket.Shared() }
 
-// Release gives the buffer back; touching Data afterwards may crash the program.
-// It is idempotent.
+// Release gives the buffer back; Data then belongs to another message, and touching
+// it may crash the program. It is idempotent.
 func (b Borrowed) Release() { b.ticket.Release() }
 
 // Borrow is RecvMessage without the copy or the allocation. A message that was

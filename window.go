@@ -1,6 +1,8 @@
 package spindle
 
 import (
+	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"github.com/spindle-go/spindle/internal/engine"
@@ -20,6 +22,20 @@ const (
 	AccessAtomic = Access(plugins.MayAtomic)
 )
 
+// String lists the rights, as in "read|write".
+func (a Access) String() string {
+	var names []string
+	for i, name := range [...]string{"read", "write", "atomic"} {
+		if a&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	if names == nil || a > AccessRead|AccessWrite|AccessAtomic {
+		return fmt.Sprintf("Access(%d)", uint8(a))
+	}
+	return strings.Join(names, "|")
+}
+
 // Window is memory that peers with its key can read and change, without the
 // program taking part. Its methods are safe from many goroutines.
 type Window engine.Window
@@ -28,7 +44,7 @@ func (w *Window) engine() *engine.Window { return (*engine.Window)(w) }
 
 // Expose makes mem a window, and keeps it alive until that is closed. With
 // AccessAtomic it must start at a multiple of 8, as any whole allocation of 16
-// bytes or more does.
+// bytes or more does. It may be empty.
 func (n *Node) Expose(mem []byte, a Access) (*Window, error) {
 	w, err := n.engine.Expose(mem, plugins.Rights(a))
 	return (*Window)(w), err
@@ -46,6 +62,14 @@ func (n *Node) Alloc(size int, a Access) (*Window, error) {
 // Key returns what a peer gives to [Conn.Attach]. It cannot be guessed, and works
 // on any connection to this node until the window is closed.
 func (w *Window) Key() []byte { return w.engine().Key() }
+
+// String gives the size and the rights, and neither the key nor the content.
+func (w *Window) String() string {
+	return fmt.Sprintf("window of %d bytes (%v)", len(w.Bytes()), Access(w.engine().Rights()))
+}
+
+// GoString is String, so that %#v shows no key either.
+func (w *Window) GoString() string { return w.String() }
 
 // Bytes returns the window's memory.
 func (w *Window) Bytes() []byte { return w.engine().Bytes() }

@@ -2,6 +2,7 @@ package spindle
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spindle-go/spindle/internal/engine"
 )
@@ -36,6 +37,14 @@ func (w *RemoteWindow) Size() int64 { return w.engine().Size() }
 
 // Access is what the window allows.
 func (w *RemoteWindow) Access() Access { return Access(w.engine().Rights()) }
+
+// String gives the size and the rights, and not the key.
+func (w *RemoteWindow) String() string {
+	return fmt.Sprintf("remote window of %d bytes (%v)", w.Size(), w.Access())
+}
+
+// GoString is String, so that %#v shows no key either.
+func (w *RemoteWindow) GoString() string { return w.String() }
 
 // Direct reports whether Put and Get now bypass the peer's process, through shared
 // memory or RDMA. Otherwise the peer's node serves them.
@@ -101,7 +110,8 @@ func (w *RemoteWindow) PostSwap(off int64, value uint64, old *uint64) *Request {
 
 // Flush waits until all earlier operations on w have completed, and so are visible
 // at the peer. It returns the error of the first posted one that has failed since
-// the last Flush, if any; a cancelled one does not count.
+// the last Flush, if any; a cancelled one does not count. With none pending it does
+// not ask the peer, so nil does not say that the window is still open.
 func (w *RemoteWindow) Flush(ctx context.Context) error { return w.engine().Flush(ctx) }
 
 // Close gives up the attachment, and does not wait. Operations that were posted

@@ -204,6 +204,7 @@ func (a *listenerActor) Receive(ctx actor.Context) {
 	switch ctx.Message().(type) {
 	case *actor.Started:
 		a.acceptor.Go(a.acceptAll)
+		a.acceptor.Go(a.warnIfUseless)
 	case *actor.Stopping:
 		defer close(l.closed)
 		a.endLife(errListenerClosed)
@@ -215,6 +216,22 @@ func (a *listenerActor) Receive(ctx actor.Context) {
 		}
 		l.backlog.close()
 		a.acceptor.Wait()
+	}
+}
+
+// warnIfUseless says at once what otherwise only the first dialler would learn.
+func (a *listenerActor) warnIfUseless() {
+	offers, err := a.node.offers(a.life)
+	var reasons []string
+	for _, o := range offers {
+		if o.Unusable != "" {
+			reasons = append(reasons, o.Name+": "+o.Unusable)
+		} else if !o.Barred {
+			return
+		}
+	}
+	if err == nil {
+		a.node.log.Warn().Str("listener", a.listener.addr).Strs("why", reasons).Msg("no allowed plugin can be used, so nobody can connect")
 	}
 }
 

@@ -23,6 +23,14 @@ const (
 	Replace
 )
 
+// String returns the name that the root package has for it.
+func (op Op) String() string {
+	if op < Sum || op > Replace {
+		return fmt.Sprintf("Op(%d)", uint8(op))
+	}
+	return "Op" + [...]string{"Sum", "Min", "Max", "And", "Or", "Xor", "Replace"}[op-Sum]
+}
+
 // Type is that of the elements.
 type Type uint8
 
@@ -54,10 +62,12 @@ func Unpack(b uint8) Rule { return Rule{Op(b >> 4), Type(b & 15)} }
 // Check says what is wrong with the rule, if anything.
 func (r Rule) Check() error {
 	switch {
-	case r.Op < Sum || r.Op > Replace || r.Type > Float64:
-		return fmt.Errorf("unknown operation %d on type %d", r.Op, r.Type)
+	case r.Op < Sum || r.Op > Replace:
+		return fmt.Errorf("unknown operation %d: want one from %v to %v", r.Op, Sum, Replace)
+	case r.Type > Float64:
+		return fmt.Errorf("unknown type %d", r.Type)
 	case r.Type >= Float32 && r.Op >= And && r.Op <= Xor:
-		return fmt.Errorf("operation %d works on the bits of integers, not on floating-point numbers", r.Op)
+		return fmt.Errorf("%v works on the bits of integers, not on floating-point numbers", r.Op)
 	}
 	return nil
 }

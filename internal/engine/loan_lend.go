@@ -36,6 +36,7 @@ type lender struct {
 	count    int              // likewise
 	unmapped int              // likewise
 	refused  bool             // the peer cannot map any on this link
+	warned   bool             // that there was no room for another
 	link     uint64           // counts the links that have gone
 	body     [wire.MaxBody]byte
 }
@@ -88,7 +89,7 @@ func (c *Conn) Loan(n int) ([]byte, LoanTicket, error) {
 func (c *Conn) checkLoan(n int) error {
 	switch {
 	case n < 0:
-		return fmt.Errorf("spindle: a loan of %d bytes", n)
+		return fmt.Errorf("spindle: a loan of %d bytes: want 0 or more", n)
 	case n > wire.MaxMessage:
 		return fmt.Errorf("%w: a loan of %d bytes; the limit is 16 GiB", errs.ErrTooLarge, n)
 	case n > 1<<maxPooledBits:
@@ -205,6 +206,11 @@ func (c *Conn) reserveBuffer(size int) (link uint64, ok bool) {
 	full := func() bool { return ld.count == wire.MaxBuffers || ld.count != 0 && ld.bytes+size > e.opts.LoanBudget }
 	c.forgetFree(full)
 	if full() {
+		if !ld.warned {
+			ld.warned = true
+			e.opts.Logger.Warn().Str("peer", c.peer).Int("buffers", ld.count).Int("bytes", ld.bytes).
+				Msg("loans are copied while all shared buffers are in use: is a Release missing, or SPINDLE_LOAN_BUDGET too low?")
+		}
 		return 0, false
 	}
 	ld.bytes, ld.count, ld.unmapped = ld.bytes+size, ld.count+1, ld.unmapped+1

@@ -181,7 +181,7 @@ func (op *windowOp) submit() {
 		op.err = c.sendErr
 		op.complete()
 	case op.kind != flushKind && w.closed:
-		op.err = op.refusal(wire.WindowClosed)
+		op.err = fmt.Errorf("%w: RemoteWindow.Close was called, or %q has closed it", errs.ErrWindowClosed, c.peer)
 		op.complete()
 	default:
 		c.want()
@@ -220,12 +220,12 @@ func (op *windowOp) refusal(v wire.Verdict) error {
 	case wire.BadKey:
 		return fmt.Errorf("%w: %q never made it, or has closed it", errs.ErrBadKey, w.c.peer)
 	case wire.WindowClosed:
-		return fmt.Errorf("%w: one of %d bytes at %q", errs.ErrWindowClosed, w.bounds.size, w.c.peer)
+		return fmt.Errorf("%w: %q has closed it", errs.ErrWindowClosed, w.c.peer)
 	case wire.NoRight:
 		names := [...]string{1: "AccessRead", 2: "AccessWrite", 4: "AccessAtomic"}
 		return fmt.Errorf("%w: %q has not given %s", errs.ErrNoRight, w.c.peer, names[right])
 	case wire.OutOfRange:
-		return fmt.Errorf("%w: %d bytes at offset %d, and that of %q has %d", errs.ErrOutOfRange, op.length, op.off, w.c.peer, w.bounds.size)
+		return fmt.Errorf("%w: %d bytes at offset %d of a %d-byte window at %q", errs.ErrOutOfRange, op.length, op.off, w.bounds.size, w.c.peer)
 	case wire.Misaligned:
 		return fmt.Errorf("%w: offset %d is no multiple of %d", errs.ErrMisaligned, op.off, element)
 	case wire.ConnClosing:

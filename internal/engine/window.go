@@ -79,10 +79,10 @@ func (e *Engine) Alloc(size int, rights plugins.Rights) (*Window, error) {
 		return nil, err
 	}
 	if size < 0 {
-		return nil, fmt.Errorf("spindle: a window of %d bytes", size)
+		return nil, fmt.Errorf("spindle: a window of %d bytes: want 0 or more", size)
 	}
 	if size > shared.MaxBytes {
-		return nil, fmt.Errorf("%w: a window of %d bytes; the limit is 1 TiB", errs.ErrTooLarge, size)
+		return nil, errs.Reworded(fmt.Sprintf("spindle: a window of %d bytes; the limit is 1 TiB", size), errs.ErrTooLarge)
 	}
 	if err := shared.Available(size); err != nil {
 		return nil, fmt.Errorf("spindle: no memory for a window: %w", err)
@@ -124,6 +124,9 @@ func (e *Engine) openWindow(mem []byte, block *shared.Block, rights plugins.Righ
 
 // Key returns a copy of the window's key.
 func (w *Window) Key() []byte { return append([]byte(nil), w.key[:]...) }
+
+// Rights returns what the window allows.
+func (w *Window) Rights() plugins.Rights { return w.bounds.rights }
 
 // Bytes returns the window's memory.
 func (w *Window) Bytes() []byte { return w.mem }

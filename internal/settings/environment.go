@@ -42,6 +42,8 @@ func (env environment) strays(entries []Entry) []string {
 		case slices.ContainsFunc(entries, func(e Entry) bool { return e.Variable == name }):
 		case strings.EqualFold(name, prefix+"INSECURE"):
 			warnings = append(warnings, name+" is ignored: Insecure has no variable, and is set in code only (Config.Insecure)")
+		case strings.HasPrefix(name, prefix+"VERBS_") && !slices.ContainsFunc(entries, func(e Entry) bool { return e.Variable == prefix+"VERBS_PRIORITY" }):
+			warnings = append(warnings, fmt.Sprintf("%q is ignored: the program has no such plugin%s", name, importHint("verbs")))
 		default:
 			warnings = append(warnings, fmt.Sprintf("unknown variable %q is ignored: the nearest is %s", name, nearest(name, entries)))
 		}

@@ -31,3 +31,14 @@ func TestAPluginsOwnOptionsAreSettingsLikeTheOthers(t *testing.T) {
 	_, err = Resolve(given("other", "device"), known, nil)
 	require.ErrorContains(t, err, `unknown plugin "other"`)
 }
+
+func TestSettingsForVerbsWithoutTheImportNameIt(t *testing.T) {
+	const hint = `import _ "github.com/spindle-go/spindle/verbs"`
+	known := []plugins.Plugin{plugin("tcp", 1)}
+	_, err := Resolve(Config{}, known, []string{"SPINDLE_PLUGINS=verbs-ud"})
+	require.ErrorContains(t, err, hint)
+	v, err := Resolve(Config{}, known, []string{"SPINDLE_VERBS_DEVICE=a"})
+	require.NoError(t, err)
+	require.Len(t, v.Warnings, 1)
+	require.Contains(t, v.Warnings[0], hint)
+}

@@ -53,6 +53,14 @@ func knownPlugins(registered, instances []plugins.Plugin) ([]Plugin, error) {
 	return known, nil
 }
 
+// importHint says how to get a plugin of this module that the program lacks.
+func importHint(name string) string {
+	if strings.HasPrefix(name, "verbs") {
+		return ` (it needs import _ "github.com/spindle-go/spindle/verbs")`
+	}
+	return ""
+}
+
 func pluginNames(known []Plugin) []string {
 	names := make([]string, len(known))
 	for i, p := range known {
@@ -72,7 +80,7 @@ func pluginList(known []Plugin) kind[[]string] {
 			for _, item := range list {
 				name := strings.ToLower(strings.TrimSpace(item))
 				if !slices.Contains(names, name) {
-					return nil, fmt.Errorf("unknown plugin %q", item)
+					return nil, fmt.Errorf("unknown plugin %q%s", item, importHint(name))
 				}
 				if !slices.Contains(allowed, name) {
 					allowed = append(allowed, name)
