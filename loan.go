@@ -16,7 +16,6 @@ type Loan struct {
 	// that it belongs to another message, which a write would corrupt.
 	Data []byte
 
-	lane   *engine.Lane
 	ticket engine.LoanTicket
 }
 
@@ -24,9 +23,9 @@ type Loan struct {
 // The buffer is private, and Send copies it, on any plugin but shm, under
 // Config.Reconnect, below 1 KiB, past Config.LoanBudget or 256 buffers, and while
 // 16 new buffers wait for the peer to map them.
-func (c *Conn) Loan(size int) (Loan, error) {
-	data, ticket, err := c.lane().Conn().Loan(size)
-	return Loan{Data: data, lane: c.lane(), ticket: ticket}, err
+func (c *Conn) Loan(size int) (l Loan, err error) {
+	l.Data, l.ticket, err = c.lane().Loan(size)
+	return
 }
 
 // Shared reports whether the buffer is shared memory, so that no copy is needed. A
@@ -37,7 +36,7 @@ func (l Loan) Shared() bool { return l.ticket.Shared() }
 // the loan is still the caller's, to send again or to release. The message is an
 // ordinary one: any receive or handler can take it, by copying.
 func (l Loan) Send(ctx context.Context, tag Tag) error {
-	return l.ticket.Send(ctx, l.lane, uint64(tag), l.Data)
+	return l.ticket.Send(ctx, uint64(tag), l.Data)
 }
 
 // Release ends the loan without sending. After Send or Release it does nothing, so
@@ -52,13 +51,13 @@ type Borrowed struct {
 	ticket engine.BorrowTicket
 }
 
-func borrow(ctx context.Context, s *engine.Space, from *engine.Lane, m Match) (Borrowed, error) {
-	var b engine.Borrowed
-	err := s.Borrow(ctx, from, m.engine(), &b)
-	if b.Lane == nil {
-		return Borrowed{}, err
+// take fills b in place, since copying it would cost as much as the receive.
+func (b *Borrowed) take(ctx context.Context, s *engine.Space, from *engine.Lane, m Match) error {
+	lane, tag, data, ticket, err := s.Borrow(ctx, from, m.engine())
+	if lane != nil {
+		b.Conn, b.Tag, b.Data, b.lane, b.ticket = (*Conn)(lane.Conn().Lane()), Tag(tag), data, lane, ticket
 	}
-	return Borrowed{Message{Conn: (*Conn)(b.Lane.Conn().Lane()), Tag: Tag(b.Tag), Data: b.Data, lane: b.Lane}, b.Ticket}, err
+	return err
 }
 
 // Shared reports whether Data is the sender's own buffer.
@@ -71,8 +70,9 @@ func (b Borrowed) Release() { b.ticket.Release() }
 // Borrow is RecvMessage without the copy or the allocation. A message that was
 // sent from a shared [Loan] is handed over where it lies. Any other is received
 // into a recycled buffer, of Config.MaxAlloc at most.
-func (c *Conn) Borrow(ctx context.Context, m Match) (Borrowed, error) {
-	return borrow(ctx, c.lane().Space(), c.lane(), m)
+func (c *Conn) Borrow(ctx context.Context, m Match) (b Borrowed, err error) {
+	err = b.take(ctx, c.lane().Space(), c.lane(), m)
+	return
 }
 
 // Borrow is [Conn.Borrow] from any connection.
@@ -81,6 +81,7 @@ func (n *Node) Borrow(ctx context.Context, m Match) (Borrowed, error) {
 }
 
 // Borrow is [Node.Borrow] in this space.
-func (s *Space) Borrow(ctx context.Context, m Match) (Borrowed, error) {
-	return borrow(ctx, s.engine(), nil, m)
+func (s *Space) Borrow(ctx context.Context, m Match) (b Borrowed, err error) {
+	err = b.take(ctx, s.engine(), nil, m)
+	return
 }

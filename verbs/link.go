@@ -100,7 +100,11 @@ func (l *link) Arm(room bool) bool {
 // Disarm has nothing to spare: the channel reports one completion per Arm.
 func (l *link) Disarm() {}
 
+// Trim also finds a failure of a link that is polled and never armed.
 func (l *link) Trim() {
+	l.q.mu.Lock()
+	defer l.q.mu.Unlock()
+	l.q.reap()
 	if l.in.frame.Data = nil; l.in.missing == 0 {
 		l.in.gathered = nil
 	}
@@ -133,13 +137,15 @@ func (l *link) halt() (err error) {
 	l.halted = true
 	if q.reap(); q.err() == nil {
 		farewell := l.markRequest(q.posted+1, bellFarewell)
-		farewell.Flags |= ibv.Signaled
+		farewell.Flags |= ibv.Signaled | ibv.Fence // the peer may leave as soon as it has it
 		q.post(farewell)
 	}
 	// The frames that the card still has would be lost with the queue pair, which
 	// also fails if the peer meets a closed region.
 	if open := l.regions.seal(); l.ops.pending() || open && !l.delivered() {
-		_ = q.await(context.Background(), haltPatience) // The link ends either way.
+		ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+		defer cancel()
+		_ = q.await(ctx, haltPatience) // The link ends either way.
 	}
 	if l.ops.pending() {
 		err = l.stop()

@@ -2,6 +2,7 @@ package verbs
 
 import (
 	"encoding/binary"
+	"errors"
 
 	"github.com/spindle-go/spindle/plugins"
 	"github.com/spindle-go/spindle/verbs/internal/ibv"
@@ -28,8 +29,11 @@ type outbox struct {
 	lastRequest uint64
 	// rest is what the ring has had no room for of a long frame. It lies in spare.
 	rest, spare []byte
-	// refused is the room that the last send lacked, or 0.
-	refused int
+	// These two outlast later sends that succeed, which may be another goroutine's,
+	// until Arm has told the engine: the room that a send lacked, or 0; and that a
+	// frame was held or a Flush has failed.
+	refused   int
+	unflushed bool
 }
 
 func (l *link) Send(h plugins.Header, data []byte) plugins.Result {
@@ -49,6 +53,7 @@ func (l *link) Send(h plugins.Header, data []byte) plugins.Result {
 	if l.flush() {
 		return plugins.Sent
 	}
+	l.out.unflushed = true
 	return plugins.Held
 }
 
@@ -69,7 +74,8 @@ func (l *link) SendBulk(h plugins.Header, data []byte) int {
 func (l *link) Flush() bool {
 	l.q.mu.Lock()
 	defer l.q.mu.Unlock()
-	return l.flush()
+	l.out.unflushed = !l.flush()
+	return !l.out.unflushed
 }
 
 // reserve reports whether a frame may begin, with need bytes of room.
@@ -82,7 +88,6 @@ func (l *link) reserve(need int) bool {
 		l.out.refused = need
 		return false
 	}
-	l.out.refused = 0
 	return true
 }
 
@@ -113,6 +118,11 @@ func (l *link) flush() (done bool) {
 	if len(o.rest) > 0 || q.bells == 0 {
 		q.reap()
 		o.rest = l.stage(o.rest)
+	}
+	if o.head-o.published > ringBytes {
+		q.fail(errors.New("verbs: the peer has returned credit for bytes that we have not sent"))
+		q.waker.Wake()
+		return false
 	}
 	if o.head != o.published && q.bells > 0 && q.admits(publishRequests) {
 		l.publish()
@@ -154,6 +164,9 @@ func (l *link) sendable() bool {
 		return true
 	case len(o.rest) > 0:
 		return q.room > 0
+	case o.unflushed && o.head == o.published:
+		o.unflushed = false
+		return true
 	case o.refused > 0 && q.room >= o.refused:
 		// It is told once, since that send may have been withdrawn.
 		o.refused = 0

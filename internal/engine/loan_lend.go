@@ -43,13 +43,16 @@ type lender struct {
 
 // loanBuffer is shared, or else private and serves one loan.
 type loanBuffer struct {
-	// turn rises when the buffer is lent, and again when that loan is sent or
-	// released. Whoever raises it has the buffer.
+	// turn rises when a loan is sent or released. Whoever raises it has the buffer,
+	// and the next three fields.
 	turn    atomic.Uint64
+	lane    *Lane
+	data    []byte
 	private *buffer
 
+	block *shared.Block // set once; nil if it is private
+
 	// These are under tx.
-	block  *shared.Block
 	slot   int
 	mapped bool   // the peer has answered
 	stale  bool   // it cannot be sent in place, now or later
@@ -62,31 +65,30 @@ var privateLoans = sync.Pool{New: func() any { return new(loanBuffer) }}
 
 // LoanTicket stands for one loan. It is harmless after that has ended.
 type LoanTicket struct {
-	c      *Conn
-	b      *loanBuffer
-	turn   uint64
-	data   []byte
-	shared bool
+	b    *loanBuffer
+	turn uint64
 }
 
-// Loan lends a buffer of n bytes.
-func (c *Conn) Loan(n int) ([]byte, LoanTicket, error) {
+// Loan lends a buffer of n bytes, for a message in the lane.
+func (l *Lane) Loan(n int) ([]byte, LoanTicket, error) {
+	var b *loanBuffer
 	if n >= minSharedLoan && n <= wire.MaxMessage {
-		if b := c.sharedBuffer(n); b != nil {
-			data := b.block.Data[:n:n]
-			return data, LoanTicket{c, b, b.turn.Add(1), data, true}, nil
-		}
+		b = l.conn.sharedBuffer(n)
 	}
-	if err := c.checkLoan(n); err != nil {
+	if b != nil {
+		b.data = b.block.Data[:n:n]
+	} else if err := checkLoan(n); err != nil {
 		return nil, LoanTicket{}, err
+	} else {
+		b = privateLoans.Get().(*loanBuffer)
+		b.private = newBuffer(n)
+		b.data = b.private.bytes[:n:n]
 	}
-	b := privateLoans.Get().(*loanBuffer)
-	b.private = newBuffer(n)
-	data := b.private.bytes[:n:n]
-	return data, LoanTicket{c, b, b.turn.Add(1), data, false}, nil
+	b.lane = l
+	return b.data, LoanTicket{b, b.turn.Load()}, nil
 }
 
-func (c *Conn) checkLoan(n int) error {
+func checkLoan(n int) error {
 	switch {
 	case n < 0:
 		return fmt.Errorf("spindle: a loan of %d bytes: want 0 or more", n)
@@ -284,21 +286,21 @@ func (c *Conn) dropBuffers() {
 }
 
 // Shared reports whether the peer has the buffer mapped, or is about to.
-func (t LoanTicket) Shared() bool { return t.shared }
+func (t LoanTicket) Shared() bool { return t.b != nil && t.b.block != nil }
 
 // Release ends the loan, unless it has ended.
 func (t LoanTicket) Release() {
 	if t.b != nil && t.b.turn.CompareAndSwap(t.turn, t.turn+1) {
-		t.giveUp()
+		t.giveUp(t.b.lane.conn)
 	}
 }
 
 // giveUp frees the buffer, unless this loan has left in it.
-func (t LoanTicket) giveUp() {
-	b, c := t.b, t.c
-	if !t.shared {
+func (t LoanTicket) giveUp(c *Conn) {
+	b := t.b
+	if b.block == nil {
 		b.private.release()
-		b.private = nil
+		b.lane, b.data, b.private = nil, nil, nil
 		privateLoans.Put(b)
 		return
 	}

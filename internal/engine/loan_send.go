@@ -7,36 +7,34 @@ import (
 	"github.com/spindle-go/spindle/plugins"
 )
 
-// Send sends data, which is the start of the loan's buffer, in lane l.
-func (t LoanTicket) Send(ctx context.Context, l *Lane, tag uint64, data []byte) error {
+// Send sends data, which is the start of the loan's buffer.
+func (t LoanTicket) Send(ctx context.Context, tag uint64, data []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if t.b == nil || t.b.turn.Load() != t.turn {
-		return errLoanEnded
-	}
-	if len(data) > len(t.data) || len(data) != 0 && &data[0] != &t.data[0] {
-		return errLoanReplaced
-	}
-	if !t.b.turn.CompareAndSwap(t.turn, t.turn+1) {
+	b := t.b
+	if b == nil || !b.turn.CompareAndSwap(t.turn, t.turn+1) {
 		return errLoanEnded
 	}
 	var err error
+	l := b.lane
 	switch {
-	case !t.shared || len(data) < minSharedLoan:
+	case len(data) > len(b.data) || len(data) != 0 && &data[0] != &b.data[0]:
+		err = errLoanReplaced
+	case b.block == nil || len(data) < minSharedLoan:
 		err = l.Send(ctx, tag, data)
-	case l.sendLoaned(t.b, tag, len(data)):
+	case l.sendLoaned(b, tag, len(data)):
 		return nil
 	default:
 		r := l.newSend(kindSend, tag, data)
-		r.loan = t.b
+		r.loan = b
 		err = l.sendAndWait(ctx, r)
 	}
 	if err != nil {
-		t.b.turn.Store(t.turn)
+		b.turn.Store(t.turn)
 		return err
 	}
-	t.giveUp()
+	t.giveUp(l.conn)
 	return nil
 }
 

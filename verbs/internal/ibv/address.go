@@ -64,12 +64,8 @@ func (d *Device) pathTo(peer Address) (cPath, error) {
 	if own.Ethernet != peer.Ethernet || own.Ethernet && own.ip().Is4() != peer.ip().Is4() {
 		return cPath{}, fmt.Errorf("%v cannot reach the peer's %v: set the options device and gid so that both are on one network", d, peer)
 	}
-	path := cPath{lid: peer.LID, port: uint8(d.Port)}
-	// Within one InfiniBand subnet, whose prefix begins the GID, the LID is enough.
-	if own.Ethernet || [8]byte(own.GID[:]) != [8]byte(peer.GID[:]) {
-		path.global, path.gid, path.gidIndex, path.hops = 1, peer.GID, uint8(d.GIDIndex), hopLimit
-	}
-	return path, nil
+	// Within one InfiniBand subnet the LID would do, but not on a virtual function.
+	return cPath{lid: peer.LID, port: uint8(d.Port), global: 1, gid: peer.GID, gidIndex: uint8(d.GIDIndex), hops: hopLimit}, nil
 }
 
 // Route is an address handle: the way that datagrams take to one port.

@@ -72,7 +72,8 @@ func TestAPathSuitsTheFabric(t *testing.T) {
 
 	path, err := infiniband.pathTo(address("fe80::2", false))
 	require.NoError(t, err)
-	require.Equal(t, cPath{lid: 7, port: 1}, path)
+	require.EqualValues(t, 7, path.lid)
+	require.NotZero(t, path.global, "a virtual function needs it in its own subnet too")
 	path, err = infiniband.pathTo(address("fec0::2", false))
 	require.NoError(t, err)
 	require.NotZero(t, path.global, "another subnet")
