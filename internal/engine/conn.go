@@ -99,7 +99,6 @@ type Conn struct {
 	attachments  map[uint16]*attachment
 	answers      answers
 	borrowed     []*peerBuffer // by slot
-	recentSlots  [2]uint8      // of the last two messages that were borrowed at once
 	peerBuffers  atomic.Int32  // mapped, with those that have left their slots
 	warnedOfView bool
 

@@ -16,7 +16,6 @@ const maxPeerBuffers = 4 * wire.MaxBuffers
 type peerBuffer struct {
 	conn *Conn
 	view *shared.View
-	slot uint8
 	// refs counts its slot, and the messages in it that have not been given back.
 	refs atomic.Int64
 }
@@ -52,7 +51,7 @@ func (c *Conn) acceptBuffer(slot uint64, body []byte) error {
 		for uint64(len(c.borrowed)) <= slot {
 			c.borrowed = append(c.borrowed, nil)
 		}
-		p := &peerBuffer{conn: c, view: view, slot: uint8(slot)}
+		p := &peerBuffer{conn: c, view: view}
 		p.refs.Store(1)
 		c.borrowed[slot], flags = p, 0
 	}

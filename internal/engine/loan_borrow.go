@@ -108,10 +108,6 @@ func (s *Space) pollAlone(l *Lane, m Match) *plugins.Frame {
 	if l == nil || !l.conn.hot || l.conn.outgoing || l.conn.closing || e.commands.Load() != nil || s.find(l, m) != nil {
 		return nil
 	}
-	// In a dialogue the peer uses two buffers in turn.
-	if p := l.conn.peerBuffer(uint64(l.conn.recentSlots[0])); p != nil {
-		p.view.PrepareReturn()
-	}
 	for i := range quickPolls {
 		f, _ := l.conn.link.Recv() // an error is final, so the driver finds it
 		if f != nil {
@@ -147,7 +143,6 @@ func (l *Lane) borrowAtOnce(f *plugins.Frame, m Match) (data []byte, t BorrowTic
 			return nil, t
 		}
 		p.refs.Add(1)
-		c.recentSlots[0], c.recentSlots[1] = c.recentSlots[1], p.slot
 		data, t = p.view.Data[:length:length], holdShared(p)
 	default:
 		return nil, t

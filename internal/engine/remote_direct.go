@@ -23,7 +23,11 @@ func (w *RemoteWindow) Put(ctx context.Context, off int64, data []byte) error {
 		return err
 	}
 	if v := w.view.Load(); v != nil && w.bounds.allows(plugins.MayWrite, off, len(data)) && v.Enter() {
-		cpu.Copy(v.Data[off:], data)
+		if len(data) == 8 { // a flag or a counter, for which the call would be most of the work
+			*(*[8]byte)(v.Data[off:]) = [8]byte(data)
+		} else {
+			cpu.Copy(v.Data[off:], data)
+		}
 		return leave(v)
 	}
 	return w.newPut(off, data).call(ctx)

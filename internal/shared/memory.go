@@ -1,10 +1,6 @@
 package shared
 
-import (
-	"unsafe"
-
-	"github.com/spindle-go/spindle/internal/cpu"
-)
+import "unsafe"
 
 // Invariant: a span starts on a page boundary and is at least one page long. It
 // holds no Go pointer.
@@ -22,6 +18,3 @@ func wholePages(object *byte, n int) []byte {
 	skip := -uintptr(unsafe.Pointer(object)) % uintptr(pageBytes)
 	return unsafe.Slice(object, n+pageBytes)[skip:][:n:n]
 }
-
-// PrepareReturn fetches what Return writes, so that it need not wait for the owner's core.
-func (v *View) PrepareReturn() { cpu.PrefetchWrite(unsafe.Pointer(&v.header.returns), 1) }
