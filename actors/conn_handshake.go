@@ -56,9 +56,9 @@ func (o outcome) close(n *Node) {
 func (a *connActor) shakeHands() {
 	n := a.node
 	limit := n.opts.Settings.HandshakeTimeout
-	ctx, cancel := context.WithTimeoutCause(a.handshake, limit, reworded{
+	ctx, cancel := context.WithTimeoutCause(a.handshake, limit, errs.Reworded(
 		fmt.Sprintf("the handshake took over %v (SPINDLE_HANDSHAKE_TIMEOUT)", limit), context.DeadlineExceeded,
-	})
+	))
 	defer cancel()
 	if err := guard(n.log, "the handshake", func() error { a.outcome = a.origin.shake(ctx, a); return nil }); err != nil {
 		a.outcome.err = err
@@ -147,7 +147,7 @@ func (n *Node) network(name string) (plugins.Network, error) {
 			return network, nil
 		}
 	}
-	return nil, reworded{fmt.Sprintf("no plugin has addresses that start with %s://: want host:port, unix:/path or unix:@name", name), errs.ErrBadAddress}
+	return nil, errs.Reworded(fmt.Sprintf("no plugin has addresses that start with %s://: want host:port, unix:/path or unix:@name", name), errs.ErrBadAddress)
 }
 
 // dialing is the origin of a connection that Dial waits for.

@@ -26,11 +26,11 @@ const (
 	warningPeriod = 10 * time.Second
 )
 
-var errUnguarded = reworded{
+var errUnguarded = errs.Reworded(
 	"other hosts could connect unchecked: set a key (SPINDLE_KEY), Config.TLS or Config.Insecure, " +
 		"or listen on loopback or a Unix socket",
 	errs.ErrUnauthorized,
-}
+)
 
 // Listener is the handle on a listener's actor.
 type Listener struct {
