@@ -27,7 +27,7 @@ const (
 )
 
 var errUnguarded = errs.Reworded(
-	"other hosts could connect unchecked: set a key (SPINDLE_KEY), Config.TLS or Config.Insecure, " +
+	"other hosts could connect unchecked: set a key (SPINDLE_KEY), Config.TLS or Config.Insecure, "+
 		"or listen on loopback or a Unix socket",
 	errs.ErrUnauthorized,
 )

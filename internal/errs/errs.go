@@ -25,7 +25,8 @@ var (
 	ErrMisaligned   = errors.New("spindle: misaligned")
 )
 
-// Reworded returns an error with words of its own that is also sentinel.
+// Reworded returns an error that is sentinel, in words of its own or that fit inside
+// a longer message.
 func Reworded(text string, sentinel error) error { return &reworded{text, sentinel} }
 
 type reworded struct {
