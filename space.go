@@ -16,11 +16,20 @@ func (s *Space) engine() *engine.Space { return (*engine.Space)(s) }
 // Space opens the space with that name, or returns it if it is open. Messages
 // that came for it earlier have waited, within the budget. The default space is
 // "". A name has at most 255 bytes, and one connection sends in at most 1,024
-// spaces; calls beyond either limit fail.
+// spaces that are not closed; calls beyond either limit fail.
 func (n *Node) Space(name string) *Space { return (*Space)(n.engine.Space(name)) }
 
 // Name returns the space's name.
 func (s *Space) Name() string { return s.engine().Name() }
+
+// Close ends the space on this node, and does not wait. Its receives, its sends
+// that have not begun, and all later calls fail with ErrClosed. What Send has
+// accepted still arrives. Messages for it are discarded, those that wait and those
+// that come; a discarded one counts as matched. Peers are not told.
+//
+// A closed space does not open again, so give the next one another name: the node
+// remembers the last 4,096. Close is idempotent, and leaves the default space open.
+func (s *Space) Close() { s.engine().Close() }
 
 // On returns c as it sends and receives in this space. Its other methods, Close
 // among them, act on the whole connection. On panics if c is of another node.

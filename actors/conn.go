@@ -48,10 +48,10 @@ type Conn struct {
 
 // Info is what the handshake settled.
 type Info struct {
-	Plugin, PeerName      string
-	LocalAddr, RemoteAddr string
-	PassedOver            []handshake.PassedOver
-	Identity              handshake.Identity
+	Plugin, PeerName, PeerID string
+	LocalAddr, RemoteAddr    string
+	PassedOver               []handshake.PassedOver
+	Identity                 handshake.Identity
 }
 
 func newConn(n *Node) *Conn {
@@ -81,7 +81,7 @@ func (n *Node) dial(ctx context.Context, addr string, name *string) (*Conn, erro
 	}
 	d, r := &dialing{done: make(chan error, 1)}, &route{target: target}
 	if name != nil {
-		if r.want = *name; r.want == "" {
+		if r.want.name = *name; *name == "" {
 			return fail(errNoName)
 		}
 	}
@@ -146,6 +146,7 @@ func (c *Conn) Ended(cause error) {
 // An ended connection counts against MaxConns until then, since its unread
 // messages may lie in reserves that no budget limits.
 func (c *Conn) Drained() {
+	c.node.registry.forget(c)
 	c.place.leave()
 	c.node.conns.Add(-1)
 }

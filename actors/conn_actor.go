@@ -186,12 +186,15 @@ func (a *connActor) establish(o outcome) {
 	n, c := a.node, a.conn
 	a.interrupt(nil)
 	a.made, a.dialer, a.peer = true, o.dialer, o.Peer
-	c.info.Store(&Info{PeerName: o.Peer.Name, Identity: o.Identity})
+	c.info.Store(&Info{PeerName: o.Peer.Name, PeerID: o.Peer.ID, Identity: o.Identity})
 	if c.engine == nil {
 		a.newEngine()
 	}
 	if slices.Contains(o.Peer.Features, wire.Feature) {
 		c.engine.Extend()
+	}
+	if slices.Contains(o.Peer.Features, wire.RetireFeature) {
+		c.engine.AllowRetiring()
 	}
 	a.watchdog = newWatchdog(n.opts.Settings, o.Peer.PeerTimeout)
 	if n.healTime(o.Peer) > 0 {

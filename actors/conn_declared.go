@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"syscall"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -14,40 +16,55 @@ import (
 
 // Declare returns the node's on-demand connection to the node of that name.
 func (n *Node) Declare(name, addr string) (*Conn, error) {
-	fail := func(err error) (*Conn, error) { return nil, fmt.Errorf("spindle: declare %q: %w", name, err) }
 	if name == "" {
-		return fail(errNoName)
+		return nil, fmt.Errorf("spindle: declare %q: %w", name, errNoName)
 	}
+	return n.declare(peerKey{name: name}, name, addr)
+}
+
+// DeclareID is Declare for the node with that id. name only stands for it in errors.
+func (n *Node) DeclareID(id, name, addr string) (*Conn, error) {
+	if id == "" {
+		return nil, fmt.Errorf("spindle: declare %q: the contact has no ID", name)
+	}
+	return n.declare(peerKey{id: id}, name, addr)
+}
+
+// ID is what the node's hellos call this run of it.
+func (n *Node) ID() string { return n.id }
+
+func (n *Node) declare(key peerKey, name, addr string) (*Conn, error) {
+	fail := func(err error) (*Conn, error) { return nil, fmt.Errorf("spindle: declare %q: %w", name, err) }
 	var r *route
 	if addr != "" {
 		target, err := address.Parse(addr)
 		if err != nil {
 			return fail(err)
 		}
-		r = &route{target: target, want: name}
+		r = &route{target: target, want: key}
 	}
 	for n.life.Err() == nil {
-		c := n.registry.declare(name, nil)
+		c := n.registry.declare(key, nil)
 		if c == nil {
 			if err := n.takeSlot(); err != nil {
 				return fail(err)
 			}
 			a := newConnActor(n.life, n, nil)
 			a.counted = true
-			a.conn.info.Store(&Info{PeerName: name, RemoteAddr: addr})
+			a.conn.info.Store(&Info{PeerName: name, PeerID: key.id, RemoteAddr: addr})
 			a.Become(a.declared)
 			if !n.spawn(a.conn, a) {
 				n.conns.Add(-1)
 				break
 			}
-			if c = n.registry.declare(name, a.conn); c != a.conn {
+			if c = n.registry.declare(key, a.conn); c != a.conn {
 				a.conn.mailbox.stop()
 			}
 		}
 		// One that the peer is making may yet fail.
 		select {
 		case <-c.usable:
-			if known := n.registry.address(c, addr); known != addr && addr != "" {
+			if known := n.registry.address(c, addr); known != addr && addr != "" && key.id == "" {
 				return fail(fmt.Errorf("it is declared at %s already: close that connection first", known))
 			}
 			if r != nil {
@@ -100,7 +117,10 @@ func (a *connActor) making(ctx actor.Context) {
 
 var errPeersDial = errors.New("the peer's own dial came first")
 
-// make keeps dialling, since the peer may start later than we do.
+// errGone ends the dialling of a node that is known to have listened.
+var errGone = errors.New("it has gone")
+
+// make keeps dialling, since a peer that is known by name may start later than we do.
 func (a *connActor) make(ctx context.Context) outcome {
 	n, c := a.node, a.conn
 	o := retry(ctx, n.opts.Settings.HandshakeTimeout, func(ctx context.Context) outcome {
@@ -115,11 +135,19 @@ func (a *connActor) make(ctx context.Context) outcome {
 		}
 		o.close(n)
 		c.mailbox.tell(joined{}) // the peer's link may have waited for this
+		// If its own dial has been admitted, that link is on its way to us.
+		if a.route.want.id != "" && nobodyListens(o.err) && !n.registry.made(c) {
+			o.err = fmt.Errorf("%w: nobody listens at %s", errGone, n.registry.address(c, ""))
+		}
 		return outcome{err: cmp.Or(o.err, errPeersDial)}
 	})
-	if o.err != nil {
+	if o.err != nil && !errors.Is(o.err, errGone) {
 		o.err = fmt.Errorf("it could not be reached at %s within %v (SPINDLE_HANDSHAKE_TIMEOUT): %s",
 			n.registry.address(c, ""), n.opts.Settings.HandshakeTimeout, o.err.Error())
 	}
 	return o
+}
+
+func nobodyListens(err error) bool {
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist)
 }

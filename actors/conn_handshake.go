@@ -71,7 +71,7 @@ func (n *Node) local(ctx context.Context) (handshake.Local, error) {
 	offers, err := n.offers(ctx)
 	s := n.opts.Settings
 	return handshake.Local{
-		Name: s.Name, ID: n.id, PeerTimeout: s.PeerTimeout, Plugins: offers, Features: []string{wire.Feature},
+		Name: s.Name, ID: n.id, PeerTimeout: s.PeerTimeout, Plugins: offers, Features: []string{wire.Feature, wire.RetireFeature},
 		Security: n.opts.Security, Terms: handshake.Terms{Reconnect: s.Reconnect},
 	}, err
 }
@@ -96,10 +96,10 @@ func (a *connActor) takeSlot() error {
 	return err
 }
 
-// route is where a connection dials, and the name that it insists on, if any.
+// route is where a connection dials, and the name or id that it insists on, if any.
 type route struct {
 	target address.Address
-	want   string
+	want   peerKey
 }
 
 // dialAndShake dials the connection's route, under a ctx with a deadline. If connected is set, it is asked
@@ -123,7 +123,8 @@ func (a *connActor) dialAndShake(ctx context.Context, terms handshake.Terms, con
 		if terms.Reconnect > 0 {
 			terms.Session = a.session
 		}
-		local.Terms, local.Want = terms, a.route.want
+		terms.WantID = a.route.want.id
+		local.Terms, local.Want = terms, a.route.want.name
 		local.ServerName, local.SameUser = target.Host(), target.Abstract()
 	})
 }

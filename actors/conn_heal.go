@@ -109,7 +109,7 @@ func retry(ctx context.Context, patience time.Duration, attempt func(context.Con
 		}
 		cancel()
 		refusal, _ := errors.AsType[handshake.Refusal](o.err)
-		if o.err == nil || refusal.Code == codeUnknown || errors.Is(o.err, errs.ErrUnauthorized) {
+		if o.err == nil || refusal.Code == codeUnknown || errors.Is(o.err, errs.ErrUnauthorized) || errors.Is(o.err, errGone) {
 			return o
 		}
 		if last.err == nil || ctx.Err() == nil {

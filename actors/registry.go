@@ -18,7 +18,17 @@ const (
 type registry struct {
 	mu       sync.Mutex
 	sessions map[string]*Conn // those that a dialler may rejoin
-	declared map[string]*Conn // by the peer's name
+	declared map[peerKey]*Conn
+}
+
+// peerKey is what a connection is declared under: the peer's name, or else its id.
+type peerKey struct{ name, id string }
+
+func keyOf(peer handshake.Hello) peerKey {
+	if peer.WantID != "" {
+		return peerKey{id: peer.ID}
+	}
+	return peerKey{name: peer.Name}
 }
 
 // entry is what the registry knows of a connection, under its lock.
@@ -27,14 +37,15 @@ type entry struct {
 	identity handshake.Identity
 	peerID   string
 
-	declaredAs, declaredAt string
-	shaking                bool // a declared connection's own dial is in its handshake
-	made                   bool
-	removed                bool
+	declaredAs peerKey
+	declaredAt string
+	shaking    bool // a declared connection's own dial is in its handshake
+	made       bool
+	removed    bool
 }
 
-// declare registers c under a peer's name, unless another has it: that is returned.
-func (r *registry) declare(name string, c *Conn) *Conn {
+// declare registers c under a peer's key, unless another has it: that is returned.
+func (r *registry) declare(name peerKey, c *Conn) *Conn {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if other := r.declared[name]; other != nil || c == nil {
@@ -52,9 +63,9 @@ func (r *registry) address(c *Conn, addr string) string {
 	return c.entry.declaredAt
 }
 
-func (r *registry) name(name string, c *Conn) {
+func (r *registry) name(name peerKey, c *Conn) {
 	if r.declared == nil {
-		r.declared = map[string]*Conn{}
+		r.declared = map[peerKey]*Conn{}
 	}
 	if !c.entry.removed {
 		c.entry.declaredAs, r.declared[name] = name, c
@@ -76,14 +87,14 @@ func (r *registry) admit(n *Node, res handshake.Result, fresh *Conn, take func()
 	}
 
 	declared := peer.Declared && peer.ID != n.id
-	c = r.declared[peer.Name]
+	c = r.declared[keyOf(peer)]
 	if declared && c != nil && c.entry.made && !c.entry.identity.Same(res.Identity) {
 		return nil, false, handshake.Refusal{Reason: "a peer with another identity is connected under that name"}
 	}
 	// When both dial at once, the dial of the node with the lower id wins. A peer
 	// with a new id has been restarted, and gets a new connection.
 	switch {
-	case !declared || c == nil || c.entry.made && c.entry.peerID != peer.ID:
+	case !declared || c == nil || c.entry.removed || c.entry.made && c.entry.peerID != peer.ID:
 		if err := take(); err != nil {
 			return nil, false, err
 		}
@@ -92,7 +103,7 @@ func (r *registry) admit(n *Node, res handshake.Result, fresh *Conn, take func()
 		return nil, false, handshake.Refusal{Code: codeDuplicate, Reason: "the two nodes have their declared connection already"}
 	}
 	if declared {
-		r.name(peer.Name, c)
+		r.name(keyOf(peer), c)
 	}
 	c.entry.made, c.entry.peerID, c.entry.identity = true, peer.ID, res.Identity
 	if n.healTime(peer) > 0 && peer.Session != "" && r.sessions[peer.Session] == nil {
@@ -120,6 +131,12 @@ func (r *registry) beginShake(c *Conn) bool {
 	return c.entry.shaking
 }
 
+func (r *registry) made(c *Conn) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return c.entry.made
+}
+
 func (r *registry) shaking(c *Conn) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -145,6 +162,16 @@ func (r *registry) remove(c *Conn) {
 	if r.sessions[c.entry.session] == c {
 		delete(r.sessions, c.entry.session)
 	}
+	// An id has no successor to make way for, and its last messages must be found.
+	if r.declared[c.entry.declaredAs] == c && (c.entry.declaredAs.id == "" || !isClosed(c.usable)) {
+		delete(r.declared, c.entry.declaredAs)
+	}
+}
+
+// forget follows remove when no unread message is left.
+func (r *registry) forget(c *Conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.declared[c.entry.declaredAs] == c {
 		delete(r.declared, c.entry.declaredAs)
 	}

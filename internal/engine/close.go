@@ -43,14 +43,10 @@ func (c *Conn) BeginClose() {
 	c.control(control{op: wire.Op(wire.Closing, 0, 0)})
 	c.closeLocally()
 	for _, l := range c.lanes {
-		for n := l.queue.head; n != nil; {
-			r := n.value
-			n = n.next
-			c.failUnbegun(r)
-		}
+		l.failUnbegun(c.sendErr)
 	}
 	for _, r := range c.outbound {
-		c.failUnbegun(r)
+		c.failUnbegun(r, c.sendErr)
 	}
 	c.failOperations()
 	c.transmit()
@@ -61,9 +57,17 @@ func (c *Conn) BeginClose() {
 	e.rouse()
 }
 
-func (c *Conn) failUnbegun(r *Request) {
+func (l *Lane) failUnbegun(err error) {
+	for n := l.queue.head; n != nil; {
+		r := n.value
+		n = n.next
+		l.conn.failUnbegun(r, err)
+	}
+}
+
+func (c *Conn) failUnbegun(r *Request, err error) {
 	if r.kind != kindSendCopy && c.withdraw(r) {
-		r.complete(c.sendErr)
+		r.complete(err)
 	}
 }
 

@@ -69,8 +69,9 @@ type Conn struct {
 	activity    activity
 
 	lanes    map[*Space]*Lane
-	inLanes  []*Lane // by the peer's number for the space
+	inLanes  []*Lane // by the peer's number for the space; nil where that is free
 	outLanes []*Lane // by ours
+	numbers  numbers
 	budget   budget
 	unread   int // messages in the unexpected queues
 
@@ -133,8 +134,11 @@ type Lane struct {
 	// Receiving.
 	inOp uint32 // of the peer's eager frames; noOp until it has named the space
 	loan loan
+	// peerRetired says that the peer sends no more, and waits for Retired.
+	peerRetired bool
 
 	named     bool // the peer has been told number
+	retired   bool // and then that it is given up
 	number    uint16
 	queue     list[Request] // sends that have not left
 	envelopes int           // announcements that may be sent

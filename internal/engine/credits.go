@@ -108,7 +108,7 @@ func (l *Lane) invite(length int) {
 // the budget that it takes up.
 func (c *Conn) recall() {
 	for _, l := range c.inLanes {
-		if l.loan.window > wire.ReserveBytes {
+		if l != nil && l.loan.window > wire.ReserveBytes {
 			l.resizeWindow(0)
 			l.loan.low = min(l.loan.low, l.loan.window/2)
 			c.control(control{op: wire.Op(wire.Credit, wire.Recall, l.inNumber())})
@@ -140,6 +140,12 @@ func (l *Lane) grant(flags wire.Flags) {
 	c, a := l.conn, &l.loan
 	need := a.need
 	if c.recvErr != nil {
+		return
+	}
+	if l.peerRetired || l.inOp == noOp {
+		if l.unpulled.len != 0 {
+			c.e.hungry.push(&l.hungryNode, l)
+		}
 		return
 	}
 	bytes := min(max(a.window, need)-a.bytes, l.room())

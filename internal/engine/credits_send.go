@@ -42,7 +42,7 @@ func (l *Lane) acceptCredit(arg uint64, flags wire.Flags) error {
 // refund gives back credit beyond the reserve: on request, and when the lane is
 // idle and would keep it from others for ever.
 func (l *Lane) refund() {
-	if n := l.credit - wire.ReserveBytes; n > 0 && !l.conn.finSent {
+	if n := l.credit - wire.ReserveBytes; n > 0 && !l.conn.finSent && !l.retired {
 		l.credit, l.invited = wire.ReserveBytes, false
 		l.conn.control(control{op: wire.Op(wire.Refund, 0, l.number), arg: uint64(n)})
 	}

@@ -75,10 +75,11 @@ type Engine struct {
 	poller   poller
 	watcher  watcher
 
-	conns      map[matching.Source]*Conn // until drained
-	lastSource matching.Source
-	spaces     map[string]*Space
-	refusal    error // why node-wide receives fail
+	conns        map[matching.Source]*Conn // until drained
+	lastSource   matching.Source
+	spaces       map[string]*Space
+	closedSpaces fifo[*Space] // those that are still remembered
+	refusal      error        // why node-wide receives fail
 
 	opts  Options
 	epoch time.Time

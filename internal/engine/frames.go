@@ -50,8 +50,8 @@ func (c *Conn) accept(f *plugins.Frame, handle bool) {
 	if kind, _, number := wire.ParseOp(f.Op); kind != wire.Eager {
 		c.frames++
 		err = c.acceptOther(f)
-	} else if int(number) < len(c.inLanes) {
-		err = c.inLanes[number].acceptEager(f.Arg, f.Data, handle)
+	} else if l := laneAt(c.inLanes, number); l != nil && !l.peerRetired {
+		err = l.acceptEager(f.Arg, f.Data, handle)
 	} else {
 		err = errUnknownSpace
 	}
@@ -104,11 +104,10 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 	switch kind {
 	case wire.Data:
 		return c.acceptData(f.Arg, f.Data)
-	case wire.Announce, wire.Loaned, wire.Need, wire.Refund:
-		if int(number) >= len(c.inLanes) {
+	case wire.Announce, wire.Loaned, wire.Need, wire.Refund, wire.Retire:
+		switch l := laneAt(c.inLanes, number); {
+		case l == nil || l.peerRetired:
 			return errUnknownSpace
-		}
-		switch l := c.inLanes[number]; {
 		case c.closing:
 			return nil
 		case kind == wire.Announce:
@@ -117,16 +116,22 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 			return l.acceptLoaned(f.Arg, f.Data)
 		case c.finSeen:
 			return errAfterFin
+		case kind == wire.Retire:
+			return l.acceptRetire()
 		case kind == wire.Need:
 			return l.acceptNeed(f.Arg)
 		default:
 			return l.acceptRefund(f.Arg)
 		}
-	case wire.Credit:
-		if int(number) >= len(c.outLanes) {
+	case wire.Credit, wire.Retired:
+		switch l := laneAt(c.outLanes, number); {
+		case l == nil:
 			return errUnknownSpace
+		case kind == wire.Retired:
+			return l.acceptRetired()
+		default:
+			return l.acceptCredit(f.Arg, flags)
 		}
-		return c.outLanes[number].acceptCredit(f.Arg, flags)
 	case wire.Pull:
 		return c.acceptPull(f.Arg, flags, f.Data)
 	case wire.Withdraw:
@@ -162,17 +167,4 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 		return c.acceptFetched(flags)
 	}
 	return fmt.Errorf("a frame of unknown kind %d", kind)
-}
-
-func (c *Conn) acceptSpace(number uint16, name []byte) error {
-	if int(number) != len(c.inLanes) || number >= wire.MaxSpaces || len(name) > wire.MaxSpaceName {
-		return fmt.Errorf("space number %d with a name of %d bytes, after %d spaces", number, len(name), len(c.inLanes))
-	}
-	l := c.lane(c.e.space(string(name)))
-	if l.inOp != noOp {
-		return fmt.Errorf("space %q was named twice", l.space.name)
-	}
-	l.inOp = wire.Op(wire.Eager, 0, number)
-	c.inLanes = append(c.inLanes, l)
-	return nil
 }

@@ -34,7 +34,7 @@ func (s *Space) Handle(m Match, fn HandlerFunc) (remove func()) {
 	e, h := s.e, &handler{m, fn}
 	e.lock()
 	defer e.unlock()
-	if e.refusal == nil {
+	if e.refusal == nil && !s.closed {
 		s.handlers = append(s.handlers, h)
 		e.turns.wanted++
 		s.offerBacklogs()

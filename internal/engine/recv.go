@@ -82,7 +82,8 @@ func (r *Request) awaitLane(ctx context.Context) (lane *Lane) {
 	r.finish(ctx)
 	if st := r.status; st.Lane != nil {
 		if lane = r.lane; lane == nil {
-			lane = st.Lane.conn.lanes[r.space]
+			lane = st.Lane.conn.lane(r.space)
+			lane.dropIfSpent()
 		}
 	}
 	r.e.unlock()
@@ -198,6 +199,11 @@ func (l *Lane) claim(tag uint64, length int, loaned bool) *Request {
 		if r := entry.Value; r.match(l, tag, length, loaned) {
 			return r
 		}
+	}
+	if l.space.closed {
+		r := l.space.sink()
+		r.match(l, tag, length, loaned)
+		return r
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func (l *Lane) TrySend(tag uint64, data []byte) error {
 	}
 	c.ready.push(&l.readyNode, l)
 	c.transmit()
-	if l.queue.len != 0 || c.stalled || c.link == nil || c.pausing || c.fences.len != 0 {
+	if !l.named || l.queue.len != 0 || c.stalled || c.link == nil || c.pausing || c.fences.len != 0 {
 		return errs.ErrWouldBlock
 	}
 	if n <= c.eagerLimit() {

@@ -151,7 +151,7 @@ func (l *Lane) collectCredit(n int) {
 }
 
 // admit returns why a message of n bytes cannot be sent, or else makes sure that
-// the lane has a number.
+// the lane has a number, or may wait for one.
 func (l *Lane) admit(n int) error {
 	c := l.conn
 	c.want()
@@ -160,19 +160,16 @@ func (l *Lane) admit(n int) error {
 		return c.sendErr
 	case n > wire.MaxMessage:
 		return fmt.Errorf("%w: %d bytes to %q; the limit is 16 GiB", errs.ErrTooLarge, n, c.peer)
-	case l.named:
-		return nil
 	case l.space.invalid != nil:
 		return l.space.invalid
-	case len(c.outLanes) == wire.MaxSpaces:
-		return fmt.Errorf("spindle: send to %q in space %q: the connection has its limit of %d spaces in use", c.peer, l.space.name, wire.MaxSpaces)
+	case l.named:
+		return nil
 	}
-	l.named, l.number = true, uint16(len(c.outLanes))
-	c.outLanes = append(c.outLanes, l)
 	c.tx.Lock()
-	l.op = wire.Op(wire.Eager, 0, l.number)
-	c.tx.Unlock()
-	c.control(control{op: wire.Op(wire.Space, 0, l.number)})
+	defer c.tx.Unlock()
+	if !l.name() && c.numbers.retiring == 0 {
+		return l.outOfNumbers()
+	}
 	return nil
 }
 

@@ -32,17 +32,18 @@ type Space struct {
 	recent     *Lane      // where a node-wide receive expects its message
 
 	name    string
-	invalid error // why the name cannot be used
-	opened  bool  // by the program, not only by a peer
+	invalid error // why it cannot be used: for its name, or because it is closed
+	closed  bool
+	opened  bool // by the program, not only by a peer
 	lanes   int
 }
 
-// Space opens the space with that name, which stays open as long as the node.
+// Space opens the space with that name, unless it has been closed.
 func (e *Engine) Space(name string) *Space {
 	e.lock()
 	defer e.mu.Unlock()
 	s := e.space(name)
-	s.opened = true
+	s.opened = s.opened || !s.closed
 	return s
 }
 
@@ -68,16 +69,23 @@ func (s *Space) On(c *Conn) *Lane {
 	}
 	s.e.lock()
 	defer s.e.mu.Unlock()
-	return c.lane(s)
+	l := c.lane(s)
+	l.dropIfSpent()
+	return l
 }
 
-// forget is called for each lane of a drained connection, so that a space which
-// only peers have named does not outlive them.
+// forget is called for each lane that its connection gives up, so that a space
+// which only peers have named does not outlive them.
 func (s *Space) forget(l *Lane) {
 	if s.recent == l {
 		s.recent = nil
 	}
-	if s.lanes--; s.lanes == 0 && !s.opened {
+	s.lanes--
+	s.dropIfUnused()
+}
+
+func (s *Space) dropIfUnused() {
+	if s.lanes == 0 && !s.opened && s.e.spaces[s.name] == s {
 		delete(s.e.spaces, s.name)
 	}
 }

@@ -127,7 +127,13 @@ func (l *Lane) putQueued() {
 	for range sendBatch {
 		r := l.queue.first()
 		if r == nil {
-			l.clear = true
+			if l.clear = l.named && !l.space.closed; !l.clear {
+				l.retireIfDue()
+			}
+			return
+		}
+		if !l.named {
+			l.awaitNumber()
 			return
 		}
 		if f := c.fences.first(); f != nil && f.fence <= r.fence {
@@ -236,7 +242,9 @@ func (c *Conn) putControls() bool {
 		case wire.Buffer:
 			body = wire.AppendAnnounce(body, f.file, f.length)
 		case wire.Space:
-			body = append(body, c.outLanes[space].space.name...)
+			if l := c.outLanes[space]; l != nil { // a peer may answer what it has not seen
+				body = append(body, l.space.name...)
+			}
 		}
 		if !c.put(f.op, f.arg, body) {
 			if q.head > len(q.frames)/2 {

@@ -101,6 +101,9 @@ func (m *message) unqueue() {
 		l.offerBacklog() // handlers may have been waiting for this one
 	}
 	l.release(freed)
+	if l.peerRetired && l.unread == 0 {
+		l.answerRetire()
+	}
 	if c.ended {
 		c.drainIfEmpty()
 	}

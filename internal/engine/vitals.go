@@ -79,7 +79,9 @@ func (c *Conn) trimIfIdle() {
 		t.Trim()
 	}
 	for _, l := range c.outLanes {
-		l.refund()
+		if l != nil {
+			l.refund()
+		}
 	}
 	c.lender.collect(c.lender.away.len)
 	c.forgetFree(func() bool { return !c.pausing })

@@ -40,6 +40,9 @@ type Terms struct {
 	// Declared says that the dialler wants the one connection that the two nodes
 	// may have declared to each other.
 	Declared bool `json:"declared,omitempty"`
+	// WantID is the id that the listener must have, if any. The connection is then
+	// declared between two ids, not two names.
+	WantID string `json:"want_id,omitempty"`
 }
 
 // Offer is the state of one known plugin.
@@ -110,6 +113,10 @@ func (s *stream) exchangeHellos(local Local) (peer Hello, err error) {
 	switch {
 	case s.dialer && local.Want != "" && local.Want != peer.Name:
 		return Hello{}, unauthorized(fmt.Sprintf("the peer is named %q, not %q", peer.Name, local.Want))
+	case s.dialer && local.WantID != "" && local.WantID != peer.ID:
+		return Hello{}, unauthorized(fmt.Sprintf("another node, %q, listens there now", peer.Name))
+	case !s.dialer && peer.WantID != "" && peer.WantID != local.ID:
+		return Hello{}, unauthorized(fmt.Sprintf("%q is looking for a node that listened here before", peer.Name))
 	case !s.dialer && peer.Want != "" && peer.Want != local.Name:
 		return Hello{}, unauthorized(fmt.Sprintf("%q is looking for %q, and this is %q", peer.Name, peer.Want, local.Name))
 	}
@@ -117,7 +124,7 @@ func (s *stream) exchangeHellos(local Local) (peer Hello, err error) {
 }
 
 func (h Hello) validate() error {
-	if max(len(h.Name), len(h.ID), len(h.Want), len(h.Session)) > maxName {
+	if max(len(h.Name), len(h.ID), len(h.Want), len(h.WantID), len(h.Session)) > maxName {
 		return fmt.Errorf("a node's name or id has more than %d bytes", maxName)
 	}
 	if len(h.Plugins) > maxPlugins {

@@ -71,7 +71,15 @@ const (
 	Forget       // slot
 	Offer        // id; the length of a transfer's next piece, and its token
 	Fetched      // none: the answer to the oldest Offer
+
+	// These go only to a peer that has offered RetireFeature.
+
+	Retire  // none: nothing more is sent under the frame's space number
+	Retired // none: the answer, after which the number is free
 )
+
+// RetireFeature is what a hello offers if its side knows Retire and Retired.
+const RetireFeature = "retire"
 
 // Flags qualify a frame.
 type Flags uint8
