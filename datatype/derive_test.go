@@ -18,11 +18,11 @@ type state struct {
 }
 
 type particle struct {
-	_    [0]func()
-	Kind int8
-	At   [2]float64
-	_    int32
-	state
+	_       [0]func()
+	Kind    int8
+	At      [2]float64
+	_       int32
+	state   //nolint:unused // only its place matters
 	History [2]state
 	_       [9]byte
 }
