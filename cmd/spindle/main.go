@@ -28,7 +28,10 @@ func main() {
 	}
 	message := strings.TrimPrefix(strings.TrimSpace(err.Error()), "spindle: ")
 	fmt.Fprintf(os.Stderr, "%s: %s\n", cmd.CommandPath(), printable(message))
-	if _, ok := errors.AsType[failure](err); ok {
+	if failed, ok := errors.AsType[failure](err); ok {
+		if job, ok := errors.AsType[jobFailure](failed.error); ok {
+			os.Exit(job.status)
+		}
 		os.Exit(exitFailure)
 	}
 	fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
@@ -61,6 +64,7 @@ Results go to stdout and progress to stderr. The exit status is 0 for success,
 command; 'spindle info' lists them.`,
 		Example: `  spindle bench
   spindle info
+  spindle run -n 4 ./heat
   spindle pipe --listen unix:/tmp/pipe.sock > copy.tar`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -68,7 +72,7 @@ command; 'spindle info' lists them.`,
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(benchCommand(), peerCommand(), pipeCommand(), infoCommand(), keygenCommand())
+	root.AddCommand(benchCommand(), peerCommand(), pipeCommand(), infoCommand(), keygenCommand(), runCommand(), keeperCommand(), killCommand())
 	tightenBuiltins(root)
 	return root
 }

@@ -1,0 +1,243 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/spindle-go/spindle/internal/jobwire"
+	"github.com/spindle-go/spindle/job"
+)
+
+const (
+	// maxUnsent replies wait for a client that does not read: one for each other
+	// rank's restart is the most that is of any use.
+	maxUnsent = jobwire.MaxRanks
+	// acceptPause is the wait when descriptors have run out.
+	acceptPause = 50 * time.Millisecond
+)
+
+// client is a connection to the keeper's socket. Its fields are the loop's.
+type client struct {
+	keeper *keeper
+	socket *net.UnixConn
+	conn   *jobwire.Conn[jobwire.Reply, jobwire.Request]
+
+	unsent    []jobwire.Reply
+	sending   bool
+	dismissed bool // it is closed once unsent is empty
+	asked     bool
+	// rank has said Hello on it.
+	rank *process
+	// spawned is the job that it waits for, which is not wanted without it.
+	spawned *jobState
+}
+
+func (k *keeper) accept() {
+	for {
+		socket, err := k.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			time.Sleep(acceptPause)
+			continue
+		}
+		c := &client{keeper: k, socket: socket, conn: jobwire.NewConn[jobwire.Reply, jobwire.Request](socket)}
+		if jobwire.CheckUser(socket) != nil {
+			c.conn.Close() // its own check tells it why
+			continue
+		}
+		k.events <- func() { k.clients[c] = true }
+		go c.read()
+	}
+}
+
+func (c *client) read() {
+	k := c.keeper
+	for {
+		request, err := c.conn.Recv()
+		if err != nil {
+			k.events <- func() { k.hungUp(c, err) }
+			return
+		}
+		k.events <- func() {
+			if err := k.serve(c, request); err != nil {
+				c.refuse(err)
+			}
+		}
+	}
+}
+
+// send never blocks the loop.
+func (c *client) send(reply jobwire.Reply) {
+	switch {
+	case c.dismissed:
+	case len(c.unsent) == maxUnsent:
+		c.close()
+	default:
+		c.unsent = append(c.unsent, reply)
+		c.flush()
+	}
+}
+
+func (c *client) flush() {
+	switch {
+	case c.sending:
+	case len(c.unsent) > 0:
+		reply := c.unsent[0]
+		c.unsent, c.sending = c.unsent[1:], true
+		go func() {
+			_ = c.conn.Send(reply) // read sees the end too
+			c.keeper.events <- func() {
+				c.sending = false
+				c.flush()
+			}
+		}()
+	case c.dismissed:
+		c.close()
+	}
+}
+
+func (c *client) answer(reply jobwire.Reply) {
+	c.send(reply)
+	c.dismiss()
+}
+
+func (c *client) refuse(err error) { c.answer(jobwire.Reply{Error: err.Error()}) }
+
+func (c *client) dismiss() {
+	c.dismissed = true
+	c.flush()
+}
+
+func (c *client) close() {
+	c.dismissed, c.unsent = true, nil
+	c.keeper.hangUps.forget(c)
+	c.conn.Close()
+	delete(c.keeper.clients, c)
+}
+
+// noteHangUps takes the ranks' departures in the order in which they happened.
+func (k *keeper) noteHangUps() {
+	for _, c := range k.hangUps.take() {
+		k.depart(c.rank)
+	}
+}
+
+func (k *keeper) hungUp(c *client, err error) {
+	if c.rank != nil {
+		k.noteHangUps()
+		k.depart(c.rank)
+		k.progress(c.rank.job)
+	}
+	if j := c.spawned; j != nil && !j.formed {
+		j.told = true
+		k.stop(j, unix.SIGTERM, "was given up by the rank that spawned it")
+	}
+	c.refuse(err)
+}
+
+func (k *keeper) serve(c *client, request jobwire.Request) error {
+	if c.dismissed {
+		return nil
+	}
+	if c.rank != nil {
+		return k.serveLifeline(c.rank, request)
+	}
+	if c.asked {
+		return errors.New("a connection serves one request")
+	}
+	c.asked = true
+	switch request.Op {
+	case jobwire.Describe:
+		c.answer(jobwire.Reply{Launch: k.describe()})
+		return nil
+	case jobwire.Kill:
+		return k.kill(c, job.ID(request.Job))
+	case jobwire.Hello, jobwire.Rejoin, jobwire.Spawn, jobwire.Child, jobwire.Wait:
+		return k.serveRank(c, request)
+	}
+	return fmt.Errorf("the launcher knows no request %.32q: %w", request.Op, jobwire.ErrVersion)
+}
+
+func (k *keeper) serveRank(c *client, request jobwire.Request) error {
+	from := job.Name{Job: job.ID(request.From.Job), Rank: request.From.Rank, Epoch: request.From.Epoch}
+	j, err := k.find(request.From.Job)
+	if err != nil {
+		return err
+	}
+	if from.Rank >= uint32(len(j.ranks)) || j.ranks[from.Rank].name != from || j.ranks[from.Rank].exited {
+		return fmt.Errorf("the launcher runs no process %v: a wrapper must wait for its program", from)
+	}
+	p := j.ranks[from.Rank]
+	switch request.Op {
+	case jobwire.Hello:
+		return k.hello(c, p)
+	case jobwire.Rejoin:
+		return k.rejoin(c, p, request.Round)
+	case jobwire.Spawn:
+		return k.spawn(c, j, request.Programs)
+	}
+	child, err := k.find(request.Job)
+	if err != nil {
+		return err
+	}
+	if child.parent != j {
+		return fmt.Errorf("job %v was not spawned by job %v", child.id, j.id)
+	}
+	if request.Op == jobwire.Child {
+		child.waiting = enlist(child.waiting, c)
+	} else {
+		child.watching = enlist(child.watching, c)
+	}
+	k.progress(child)
+	return nil
+}
+
+// enlist drops the clients that have given up.
+func enlist(list []*client, c *client) []*client {
+	return append(slices.DeleteFunc(list, func(c *client) bool { return c.dismissed }), c)
+}
+
+func (k *keeper) spawn(c *client, parent *jobState, programs []jobwire.Program) error {
+	if parent.stopping != 0 {
+		return fmt.Errorf("job %v is being ended", parent.id)
+	}
+	j, err := k.startJob(programs, parent)
+	if err == nil {
+		c.spawned, j.waiting = j, []*client{c}
+	}
+	return err
+}
+
+func (k *keeper) kill(c *client, id job.ID) error {
+	const cause = "was ended on request"
+	if id.Family() == k.family && id.Local() <= firstJob {
+		k.mourners = enlist(k.mourners, c)
+		k.interrupt(unix.SIGTERM, cause)
+		return nil
+	}
+	j, err := k.find(uint32(id))
+	if err != nil {
+		return err
+	}
+	j.watching = enlist(j.watching, c)
+	k.stop(j, unix.SIGTERM, cause)
+	k.progress(j)
+	return nil
+}
+
+func (k *keeper) describe() *jobwire.Launch {
+	launch := &jobwire.Launch{Family: k.family}
+	for _, j := range k.jobs {
+		if j.outcome == nil {
+			launch.Jobs = append(launch.Jobs, j.describe())
+		}
+	}
+	return launch
+}
