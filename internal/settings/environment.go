@@ -56,6 +56,9 @@ func (env environment) strays(entries []Entry) []string {
 func nearest(name string, entries []Entry) string {
 	typed := strings.TrimPrefix(strings.ToUpper(name), prefix)
 	distance := func(e Entry) float64 {
+		if strings.HasPrefix(e.Variable, jobPrefix) && !strings.Contains(typed, "JOB") {
+			return 1 // most programs are no job
+		}
 		known := strings.TrimPrefix(e.Variable, prefix)
 		return float64(levenshtein.ComputeDistance(typed, known)) / float64(max(len(typed), len(known)))
 	}
