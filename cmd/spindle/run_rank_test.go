@@ -133,6 +133,28 @@ var scenes = map[string]func(context.Context, *job.Job){
 		}
 		fmt.Println("sums", sumOfRanks(ctx, fresh), sumOfRanks(ctx, got(j.Rejoin(ctx))))
 	},
+	// Ranks 1 and 2 die together in the middle of the work, and rank 3 later.
+	"recover": func(ctx context.Context, j *job.Job) {
+		world, fatal := j.World(), map[uint32]int64{1: 5, 2: 5, 3: 10}[j.Name().Rank]
+		if j.Name().Epoch > 0 {
+			world, fatal = got(j.Rejoin(ctx)), 0
+		}
+		for step := []int64{0}; step[0] < 20; {
+			if step[0]++; fatal > 0 && step[0] >= fatal {
+				os.Exit(5)
+			}
+			next := []int64{step[0]}
+			if err := group.AllReduce(ctx, world, group.Max, next); err == nil {
+				step = next
+			} else if errors.Is(err, spindle.ErrPeerLost) || errors.Is(err, group.ErrRevoked) {
+				world.Revoke()
+				world = got(j.Rejoin(ctx))
+			} else {
+				panic(err)
+			}
+		}
+		fmt.Println(j.Name().Rank, j.Name().Epoch)
+	},
 	"parent": func(ctx context.Context, j *job.Job) {
 		id := []uint32{0}
 		if j.World().Rank() == 0 {

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,7 +37,7 @@ func newHost(t *testing.T) host {
 func (h host) command(line string, words ...string) *process {
 	p := command(h.t, line)
 	p.Env = append(p.Env, jobwire.EnvDir+"="+h.dir, "GORACE=atexit_sleep_ms=0")
-	args := append(p.Args, words...)
+	args := slices.Concat(p.Args, words)
 	p.Args = nil
 	for _, arg := range args {
 		if arg == "RANK" {
@@ -158,6 +159,20 @@ func TestAStdoutThatNobodyReadsDoesNotHoldUpASignal(t *testing.T) {
 	assert.Contains(t, p.exits(143), "ended by SIGTERM")
 }
 
+func TestOutputWaitsForAReaderThatComesAfterTheJobHasEnded(t *testing.T) {
+	h := newHost(t)
+	p := h.command("run -n 3 sh -c", "yes | head -c 8000; echo done >&2")
+	r, w := osPipe(t)
+	require.NoError(t, w.SetWriteDeadline(time.Now().Add(10*time.Millisecond)))
+	filled, _ := w.Write(make([]byte, 1<<20)) // until it is full
+	p.Stdout = w
+	p.start().await("done")
+	w.Close()
+	require.Eventually(t, func() bool { return len(got(os.ReadDir(h.dir))) == 0 }, patience, time.Millisecond)
+	assert.Equal(t, filled+3*8000, len(got(io.ReadAll(r))))
+	p.exits(0)
+}
+
 func TestSignalsReachEveryRank(t *testing.T) {
 	p := newHost(t).command("run -n 2 --grace 1m sh -c",
 		`trap 'echo usr1 >&2' USR1; trap 'echo bye; exit 0' INT; echo ready >&2; while :; do sleep 0.05; done`).start()
@@ -224,6 +239,11 @@ func TestARestartedRankGetsNothingThatWasSentToItsEarlierEpoch(t *testing.T) {
 	stdout, stderr := newHost(t).run(0, "run --restart 1 -n 3 RANK restart")
 	assert.Equal(t, []string{"epoch 1 heard fresh fresh", "sums 3 3", "sums 3 3", "sums 3 3"}, sorted(stdout))
 	assert.Contains(t, stderr, "exited with status 5; restart 1 of 1")
+}
+
+func TestCollectivesGoOnThroughSeveralRestarts(t *testing.T) {
+	stdout, _ := newHost(t).run(0, "run --restart 1 -n 5 RANK recover")
+	assert.Equal(t, []string{"0 0", "1 1", "2 1", "3 1", "4 0"}, sorted(stdout))
 }
 
 func TestARankMayBeRestartedBeforeItJoinsAndUpToTheLimit(t *testing.T) {

@@ -73,7 +73,7 @@ func TestAListSkipsDeadLaunchersAndNamesSilentOnes(t *testing.T) {
 
 	silent, err := Listen(2)
 	require.NoError(t, err)
-	defer silent.Close()
+	defer func() { assert.NoError(t, silent.Close()) }()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	accepted := make(chan net.Conn, 1)

@@ -20,7 +20,7 @@ func TestAnAbstractSocketIsListed(t *testing.T) {
 		require.ErrorIs(t, err, ErrTaken)
 		family = uint16(rand.N(1 << 16))
 	}
-	defer listener.Close()
+	defer func() { assert.NoError(t, listener.Close()) }()
 	assert.Equal(t, byte('@'), Address(family)[0])
 	families, err := Families()
 	require.NoError(t, err)

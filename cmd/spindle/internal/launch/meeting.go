@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/group"
 	"github.com/spindle-go/spindle/internal/jobwire"
 )
 
@@ -103,20 +104,9 @@ func (k *keeper) form(j *jobState) {
 	default:
 		j.joinErr = fmt.Errorf("rank %d %s before all had joined", first.name.Rank, first.fate())
 		if absent := jobwire.Absent(j.describe()); len(absent) > 0 {
-			j.joinErr = fmt.Errorf("%w (not arrived: %s)", j.joinErr, listRanks(absent))
+			j.joinErr = &group.AbsentError{Ranks: absent, Err: j.joinErr}
 		}
 	}
-}
-
-func listRanks(ranks []int) string {
-	const most = 16
-	if len(ranks) == 1 {
-		return fmt.Sprintf("rank %d", ranks[0])
-	}
-	if len(ranks) > most {
-		return fmt.Sprintf("ranks %v and %d more", ranks[:most], len(ranks)-most)
-	}
-	return fmt.Sprintf("ranks %v", ranks)
 }
 
 // admit lets the ranks that wait in Join return.
