@@ -82,6 +82,9 @@ func TestEveryCaseRunsOnTheSystemsWrittenInGo(t *testing.T) {
 			if c.Name == "shm/sweep" {
 				args = append(args, "-sizes", "1,13,4M")
 			}
+			if strings.HasPrefix(c.Name, "group/") && strings.HasSuffix(c.Name, "/8") {
+				args = append(args, "-sizes", "13")
+			}
 			r := measured(t, args...)
 			require.NotEmpty(t, r.Rows)
 			for _, row := range r.Rows {
@@ -124,6 +127,17 @@ func TestEachOneSidedCaseIsJudgedAgainstUCXIfThatIsHere(t *testing.T) {
 	for _, row := range r.Rows {
 		judged := len(row.Verdicts) == 1 && strings.HasPrefix(row.Verdicts[0].Rival, "ucx-")
 		assert.True(t, judged || missing, row.Case)
+	}
+}
+
+func TestCollectivesAreJudgedAgainstEachMPIThatIsHere(t *testing.T) {
+	for family, cases := range map[string]string{"openmpi": "^group/(barrier/2|bcast/8)$", "mpich": "^group/allreduce/2$"} {
+		r := measured(t, "-peers", "spindle,"+family, "-case", cases, "-sizes", "8")
+		require.NotEmpty(t, r.Rows)
+		for _, row := range r.Rows {
+			judged := len(row.Verdicts) == 1 && strings.HasPrefix(row.Verdicts[0].Rival, family)
+			assert.True(t, judged || len(r.Missing) > 0, row.Case)
+		}
 	}
 }
 

@@ -45,7 +45,19 @@ const (
 	FetchAdd  Work = "fetch-add"
 	// Loan is PingPong with loaned and borrowed messages.
 	Loan Work = "loan"
+	// Barrier, Bcast and AllReduce repeat a collective among all processes. Bcast
+	// passes the root on to the next rank each time; AllReduce sums float64s in place.
+	Barrier   Work = "barrier"
+	Bcast     Work = "bcast"
+	AllReduce Work = "allreduce"
+	// BcastStream is Bcast with the first process as the root every time.
+	BcastStream Work = "bcast-stream"
 )
+
+// Collective reports whether all processes run the loop together, as one group.
+func (w Work) Collective() bool {
+	return w == Barrier || w == Bcast || w == BcastStream || w == AllReduce
+}
 
 // Door names the package above Spindle's own API through which a job runs. A
 // peer runs it through its own equivalent.
@@ -81,7 +93,7 @@ type Placement uint8
 
 // The placements, in terms of the two CPUs that the whole run was given.
 const (
-	// Pinned confines each process to a CPU of its own.
+	// Pinned confines each process to one CPU, and takes the two in turn.
 	Pinned Placement = iota
 	// Unpinned leaves them to the kernel.
 	Unpinned

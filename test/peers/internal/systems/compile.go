@@ -29,7 +29,7 @@ func compile(ctx context.Context, compiler, source, version string, libraries ..
 	flags := slices.Concat([]string{"-O3", "-pthread"}, libraries)
 	key := sha256.New()
 	fmt.Fprintf(key, "%q %q %q", compiler, flags, version)
-	for _, name := range []string{"harness.h", source} {
+	for _, name := range []string{"harness.h", "collectives.h", source} {
 		text, err := fs.ReadFile(sources, "c/"+name)
 		if err != nil {
 			return "", err

@@ -31,17 +31,25 @@ var openMPI = flavour{
 	marks:   []string{"Open MPI", "OpenRTE"},
 	install: "Debian: gcc openmpi-bin libopenmpi-dev",
 	args: []string{
-		"--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "0",
+		"--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
 		"--mca", "oob_tcp_if_include", "lo", "--mca", "pml", "ob1",
 	},
 	settings: func(j job.Job) []setting {
+		yield := "OMPI_MCA_mpi_yield_when_idle=0"
+		if crowded(j) {
+			yield = "OMPI_MCA_mpi_yield_when_idle=1"
+		}
 		if j.Link == job.TCP {
-			return []setting{{"", []string{"OMPI_MCA_btl=tcp,self", "OMPI_MCA_btl_tcp_if_include=lo"}}}
+			return []setting{{"", []string{yield, "OMPI_MCA_btl=tcp,self", "OMPI_MCA_btl_tcp_if_include=lo"}}}
 		}
 		const vader = "OMPI_MCA_btl=vader,self"
-		return forSize(j.Size,
-			setting{"vader", []string{vader}},
-			setting{"vader-no-cma", []string{vader, "OMPI_MCA_btl_vader_single_copy_mechanism=none"}})
+		all := forSize(j.Size,
+			setting{"vader", []string{yield, vader}},
+			setting{"vader-no-cma", []string{yield, vader, "OMPI_MCA_btl_vader_single_copy_mechanism=none"}})
+		if j.Work.Collective() {
+			all = append(all, setting{"coll-sm", []string{yield, vader, "OMPI_MCA_coll_sm_priority=100"}})
+		}
+		return all
 	},
 }
 
@@ -57,12 +65,27 @@ var mpich = flavour{
 		if j.Link == job.TCP {
 			all[0].env = append(all[0].env, "MPIR_CVAR_NOLOCAL=1")
 		}
+		if crowded(j) {
+			// Debian's build has no call that yields, whatever this says. Each step then
+			// takes time slices, so other settings would only lengthen the run.
+			return []setting{{all[0].name, append(all[0].env, "MPIR_CVAR_POLLS_BEFORE_YIELD=1")}}
+		}
+		if j.Work.Collective() {
+			all = append(all, setting{"release-gather", append(slices.Clone(all[0].env),
+				"MPIR_CVAR_BARRIER_POSIX_INTRA_ALGORITHM=release_gather",
+				"MPIR_CVAR_BCAST_POSIX_INTRA_ALGORITHM=release_gather",
+				"MPIR_CVAR_ALLREDUCE_POSIX_INTRA_ALGORITHM=release_gather")})
+		}
 		return all
 	},
 }
 
+// crowded reports whether j has more processes than the run has CPUs.
+func crowded(j job.Job) bool { return j.Processes > 2 }
+
 // mpiCrews holds MPI's processes, asleep between the runs of a case: starting
-// them takes longer than a run does. The key is the system and its settings.
+// them takes longer than a run does. The key is the system, its settings and
+// its placement.
 type mpiCrews map[string]*crew.Crew
 
 type mpi struct {
@@ -102,7 +125,7 @@ func (m mpi) variants(j job.Job) []Variant {
 				System: string(m.family),
 				Name:   strings.TrimSpace(s.name + " " + name),
 				Prepare: func(ctx context.Context, j job.Job) (Trial, error) {
-					return m.prepare(ctx, s.env, jobLine(j, window))
+					return m.prepare(ctx, j, s.env, jobLine(j, window))
 				},
 			})
 		}
@@ -118,15 +141,14 @@ func (m mpi) variants(j job.Job) []Variant {
 	return all
 }
 
-func (m mpi) prepare(ctx context.Context, env []string, line string) (Trial, error) {
-	key := fmt.Sprint(m.family, env)
+func (m mpi) prepare(ctx context.Context, j job.Job, env []string, line string) (Trial, error) {
+	key := fmt.Sprint(m.family, env, j.Processes, j.Placement)
 	c := m.crews[key]
 	if c == nil || c.Stopped() {
 		var err error
-		c, err = crew.Start(ctx, 2, func(socket string) []host.Command {
-			rank := func(cpu int) []string { return []string{"-n", "1", m.program, socket, strconv.Itoa(cpu)} }
+		c, err = crew.Start(ctx, j.Processes, func(socket string) []host.Command {
 			return []host.Command{{
-				Args: slices.Concat([]string{m.launcher}, m.args, rank(m.cpus[0]), []string{":"}, rank(m.cpus[1])),
+				Args: m.commandLine(j, socket),
 				Env:  slices.Concat(env, []string{"TMPDIR=" + filepath.Dir(socket)}),
 			}}
 		})
@@ -136,4 +158,19 @@ func (m mpi) prepare(ctx context.Context, env []string, line string) (Trial, err
 		m.crews[key] = c
 	}
 	return Trial{Run: c.Run, Close: nothingToClose}, c.Prepare(ctx, line)
+}
+
+// commandLine names the program once for each rank, with that rank's CPUs.
+func (m mpi) commandLine(j job.Job, socket string) []string {
+	args := append([]string{m.launcher}, m.args...)
+	for rank := range j.Processes {
+		if rank > 0 {
+			args = append(args, ":")
+		}
+		args = append(args, "-n", "1", m.program, socket)
+		for _, cpu := range j.Placement.CPUs(m.cpus, rank) {
+			args = append(args, strconv.Itoa(cpu))
+		}
+	}
+	return args
 }

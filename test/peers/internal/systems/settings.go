@@ -27,7 +27,7 @@ func ucxSettings(j job.Job) []setting {
 	if j.Link == job.TCP {
 		return []setting{{"", []string{"UCX_TLS=tcp", "UCX_NET_DEVICES=lo"}}}
 	}
-	if j.Work != job.PingPong && j.Work != job.Stream {
+	if j.Work != job.PingPong && j.Work != job.Stream && !j.Work.Collective() {
 		// The transport allocates the window, and the peer maps it: CMA plays no part.
 		return []setting{{"posix", []string{"UCX_TLS=posix,self"}}, {"sysv", []string{"UCX_TLS=sysv,self"}}}
 	}

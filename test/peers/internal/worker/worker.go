@@ -44,13 +44,19 @@ var loops = map[job.Work]func(*worker) (job.Tally, error){
 	job.Get:         gets,
 	job.FetchAdd:    fetchAdds,
 	job.Loan:        loanPingPong,
+
+	job.Barrier:     barriers,
+	job.Bcast:       broadcasts,
+	job.BcastStream: broadcasts,
+	job.AllReduce:   allReduces,
 }
 
 type worker struct {
 	job.Job
 	ctx  context.Context
 	rank int
-	// leads is true of the even rank of a pair, which dials, starts and times.
+	// leads is true of the even rank of a pair, which dials, starts and times, and of
+	// rank 0 of a group.
 	leads bool
 
 	control net.Conn

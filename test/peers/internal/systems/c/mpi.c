@@ -1,4 +1,4 @@
-/* The pair loops of package worker, on MPI. Usage: PROGRAM SOCKET CPU.
+/* The loops of package worker, on MPI. Usage: PROGRAM SOCKET CPU...
  * Rank 0 leads: it announces each leg, and times it. */
 #include "harness.h"
 #include <mpi.h>
@@ -8,7 +8,7 @@
 enum { TAG_CONTROL, TAG_CHECK, TAG_DATA };
 enum { END_OF_PHASE = -1, MAX_WINDOW = 64 };
 
-static int leader, other;
+static int rank, ranks, leader, other;
 static struct job job;
 static struct payload out[MAX_WINDOW], in[MAX_WINDOW];
 static uint64_t seq;
@@ -26,15 +26,18 @@ static inline void take(const struct payload *p, int tag)
 	MPI_Recv(p->head, p->size, MPI_BYTE, other, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+/* The leader tells and awaits every other rank; those, the leader. */
 static void tell(int64_t word)
 {
-	MPI_Send(&word, 1, MPI_INT64_T, other, TAG_CONTROL, MPI_COMM_WORLD);
+	for (int peer = leader; peer < (leader ? ranks : 1); peer++)
+		MPI_Send(&word, 1, MPI_INT64_T, peer, TAG_CONTROL, MPI_COMM_WORLD);
 }
 
 static int64_t await(void)
 {
-	int64_t word;
-	MPI_Recv(&word, 1, MPI_INT64_T, other, TAG_CONTROL, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	int64_t word = 0;
+	for (int peer = leader; peer < (leader ? ranks : 1); peer++)
+		MPI_Recv(&word, 1, MPI_INT64_T, peer, TAG_CONTROL, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 	return word;
 }
 
@@ -204,7 +207,9 @@ static void run(leg_fn *leg, long messages_per_step)
 
 static int is(const char *work) { return strcmp(job.work, work) == 0; }
 
-static void do_job(void)
+#include "collectives.h"
+
+static void do_pair_job(void)
 {
 	long buffers = job.window > 0 ? job.window : 1;
 	if (buffers > MAX_WINDOW)
@@ -243,24 +248,26 @@ static void do_job(void)
 
 int main(int argc, char **argv)
 {
-	cpu_set_t cpu;
-	int rank;
-	if (argc != 3)
-		die("usage: %s SOCKET CPU", argv[0]);
+	cpu_set_t cpus;
+	if (argc < 3)
+		die("usage: %s SOCKET CPU...", argv[0]);
 	/* Before any thread starts, so that the whole process is confined. */
-	CPU_ZERO(&cpu);
-	CPU_SET(atoi(argv[2]), &cpu);
-	if (sched_setaffinity(0, sizeof cpu, &cpu) != 0)
+	CPU_ZERO(&cpus);
+	for (int i = 2; i < argc; i++)
+		CPU_SET(atoi(argv[i]), &cpus);
+	if (sched_setaffinity(0, sizeof cpus, &cpus) != 0)
 		die("pin to CPU %s: %s", argv[2], strerror(errno));
 	join_crew(argv[1]);
 
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 	leader = rank == 0;
 	other = 1 - rank;
 	dprintf(control, "hello %d\n", rank);
 	while (next_job(&job))
-		do_job();
+		if (!do_collective_job())
+			do_pair_job();
 	MPI_Finalize();
 	return 0;
 }
