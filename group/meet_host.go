@@ -126,7 +126,7 @@ func (h *meetHost) seat(ctx context.Context, conn *spindle.Conn, note meetNote) 
 
 // answers tells a rank that waits from one whose death is not known here yet.
 func (h *meetHost) answers(ctx context.Context, conn *spindle.Conn) bool {
-	return conn.SendSync(ctx, h.tag(), meetNote{Verb: meetWait}.encode()) == nil
+	return conn.SendSync(ctx, h.tag(), meetNote{Verb: meetWait}.encode()) == nil && conn.Err() == nil
 }
 
 func (h *meetHost) withdraw(conn *spindle.Conn) {

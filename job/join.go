@@ -68,11 +68,13 @@ func join(ctx context.Context, config Config) (_ *Job, err error) {
 		return nil, err
 	}
 	j := &Job{starter: s}
-	if err = j.start(ctx, config.Node); err != nil {
+	err = j.start(ctx, config.Node)
+	defer settle(err == nil)
+	if err != nil {
 		_ = j.release(false) // the first error is the cause
+		return nil, err
 	}
-	settle(err == nil)
-	return j, err
+	return j, nil
 }
 
 func (j *Job) start(ctx context.Context, config spindle.Config) error {
