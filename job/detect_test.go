@@ -94,9 +94,9 @@ func TestAJobListensOnTheNetworkOnlyIfItMayHaveSeveralHosts(t *testing.T) {
 		first, rest string
 	}{
 		{"db:7", false, ":7", ":0"},
-		{"db:7", true, "127.0.0.1:7", "local"},
-		{"localhost:7", false, "127.0.0.1:7", "local"},
-		{"[::1]:7", false, "[::1]:7", "local"},
+		{"db:7", true, "127.0.0.1:7", "127.0.0.1:0"},
+		{"localhost:7", false, "127.0.0.1:7", "127.0.0.1:0"},
+		{"[::1]:7", false, "[::1]:7", "[::1]:0"},
 		{"unix:@a", false, "unix:@a", "local"},
 		{"unix:/a", false, "unix:/a", "unix:/a.1"},
 	} {

@@ -22,8 +22,8 @@ const (
 	// ompiSecret has 128 random bits that mpirun makes for the job.
 	ompiSecret = "OMPI_MCA_orte_precondition_transports"
 
-	// maxSocketPath is the longest that every system takes.
-	maxSocketPath = 103
+	// maxSocketPath is the longest that every system takes, less room for a rank.
+	maxSocketPath = 103 - len(".1048575")
 )
 
 // underMpirun speaks no PMIx. Ranks on one host meet in mpirun's folder, and
@@ -60,10 +60,7 @@ func fromMpirun() (starter, error) {
 	if who.key, root, err = meetingPlace(getenv(ompiFolder), launch); err != nil {
 		return nil, fmt.Errorf("%w; or set %s", err, rootVariable)
 	}
-	if p.rank == 0 {
-		who.listen = root
-	}
-	return &rooted{identity: who, size: p.size, root: root}, nil
+	return newRooted(who, p.size, root, true)
 }
 
 // meetingPlace returns the same key and address to all ranks of a launch, and to
@@ -76,7 +73,7 @@ func meetingPlace(folder, launch string) (key, root string, err error) {
 	if int(stat.Uid) != os.Geteuid() || stat.Mode&0o022 != 0 {
 		return "", "", fmt.Errorf("%s=%q: want a folder that only this user can write to", ompiFolder, folder)
 	}
-	stem := filepath.Join(folder, "spindle-"+digest("", launch)[:12])
+	stem := filepath.Join(folder, "sp"+digest("", launch)[:8])
 	if key, err = agreeOnKey(stem + ".key"); err != nil {
 		return "", "", fmt.Errorf("share the job's key: %w", err)
 	}

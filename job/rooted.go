@@ -30,6 +30,8 @@ func newRooted(who identity, size int, root string, oneHost bool) (starter, erro
 	if root == "" {
 		return nil, fmt.Errorf("%s is not set: give all %d ranks the address where rank 0 is to listen, as host:port", rootVariable, size)
 	}
+	// All use one kind of socket: two ranks that dial each other over different kinds
+	// cannot tell that both dials are of one peer.
 	var rootListens, othersListen string
 	switch {
 	case strings.HasPrefix(root, "unix:@"):
@@ -43,10 +45,10 @@ func newRooted(who identity, size int, root string, oneHost bool) (starter, erro
 			return nil, fmt.Errorf("%s=%.300q: want host:port with a port from 1 to 65535, unix:/path or unix:@name: %w", rootVariable, root, spindle.ErrBadAddress)
 		}
 		if ip, _ := netip.ParseAddr(host); ip.IsLoopback() {
-			rootListens = root
+			rootListens, othersListen = root, net.JoinHostPort(host, "0")
 		} else if oneHost || strings.EqualFold(host, "localhost") {
 			r.root = net.JoinHostPort("127.0.0.1", port)
-			rootListens = r.root
+			rootListens, othersListen = r.root, "127.0.0.1:0"
 		} else {
 			// The name may be a service's, or not resolve until the pod is ready.
 			rootListens, othersListen = ":"+port, networkAddress
