@@ -96,10 +96,10 @@ func claim() (s starter, settle func(joined bool), err error) {
 	}
 	name, s, err := detect()
 	switch {
-	case err != nil:
-		return nil, nil, err
 	case membership.tried != "" && membership.tried != name:
 		return nil, nil, fmt.Errorf("an earlier Join has failed, and %s gives a process no second try", membership.tried)
+	case err != nil:
+		return nil, nil, err
 	case s == nil:
 		return alone{}, func(bool) {}, nil
 	}

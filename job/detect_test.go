@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -177,4 +179,27 @@ func TestAProcessAloneIsAJobOfOneAsOftenAsItLikes(t *testing.T) {
 		require.NoError(t, j.Close())
 		require.NoError(t, j.Close())
 	}
+}
+
+func TestAFailedJoinMayBeTriedAgainUnlessItHasUsedUpTheLauncher(t *testing.T) {
+	forget := func() { membership.tried, membership.held = "", false }
+	t.Cleanup(forget)
+	startedWith(t, "SPINDLE_JOB_RANK=0 SPINDLE_JOB_SIZE=1")
+	_, err := JoinWith(t.Context(), Config{Node: spindle.Config{LogLevel: "wrong"}})
+	require.ErrorContains(t, err, "LogLevel")
+	j, err := Join(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, j.Close())
+	_, err = Join(t.Context())
+	require.ErrorContains(t, err, "has called Join before")
+
+	forget()
+	mute, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer mute.Close()
+	startedWith(t, "PMI_ID=0 PMI_PORT="+mute.Addr().String())
+	_, err = JoinWith(t.Context(), Config{Timeout: 200 * time.Millisecond})
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	_, err = Join(t.Context())
+	require.ErrorContains(t, err, "PMI gives a process no second try")
 }

@@ -48,7 +48,7 @@ func TestAWrongNameIsAnErrorThatSaysWhy(t *testing.T) {
 	for text, why := range map[string]string{
 		"": "want [[family", "7": "want [[family", "[]": "want [[family", "[[1,2]]": "want [[family", "[[1,2],3": "want [[family",
 		"[[65536,0],0]": "family", "[[0,65536],0]": "local job", "[[*,1],0]": "family", "[[1],0]": "job ID",
-		"4294967296.0": "job ID", ".1": "job ID", " 1.1": "job ID", "1.": "rank", "1.-1": "rank", "1.+1": "rank", "1.0x1": "rank",
+		"4294967296.0": "job ID", ".1": "job ID", "1 .1": "job ID", "1.": "rank", "1.-1": "rank", "1.+1": "rank", "1.0x1": "rank",
 		"1.4294967296": "rank", "1.2.": "epoch", "1.2.3.4": "epoch", "[[1,2],3,4,5]": "epoch",
 	} {
 		name, err := job.ParseName(text)

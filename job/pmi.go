@@ -7,6 +7,7 @@ import (
 	"math"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -39,7 +40,7 @@ var errStalePMI = errors.New("not a socket that this process has inherited: a wr
 // abandonedPMI keeps the connection of a failed Join from the garbage collector.
 // A launcher kills the whole job when it ends unannounced, which is right, but
 // only once the program has printed its error. A process has one at most.
-var abandonedPMI *pmi.Client
+var abandonedPMI atomic.Pointer[pmi.Client]
 
 // pmiStarter starts a job under Hydra or Slurm. Rank 0 publishes the key and its
 // address there, and the ranks exchange the rest at a meeting: that is n requests
@@ -188,7 +189,7 @@ func (s *pmiStarter) rollCall(ctx context.Context, entry string, cause error) er
 
 func (s *pmiStarter) leave(joined bool) error {
 	if !joined {
-		abandonedPMI = s.client
+		abandonedPMI.Store(s.client)
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
