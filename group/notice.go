@@ -121,9 +121,10 @@ func (m *mesh) answerAbsent(from *peer, n notice) {
 	}
 }
 
-// send queues a notice. The caller holds mu.
+// send queues a notice. The caller holds mu. A verdict goes even to one that is said
+// to have gone: it has just spoken, and must learn that it was left out.
 func (m *mesh) send(to *peer, n notice) {
-	if to.fate.Load() == nil && to.place != m.self && len(m.outbox) < maxLetters {
+	if (to.fate.Load() == nil || n.Kind == kindVerdict) && to.place != m.self && len(m.outbox) < maxLetters {
 		m.outbox = append(m.outbox, letter{to, n})
 		m.rouse()
 	}

@@ -168,7 +168,7 @@ func (m *mesh) learn(p *peer) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	wasMade := p.out.LocalAddr() != ""
-	m.record(p, fate{died: !left(err) && wasMade, err: err})
+	m.record(p, fate{died: wasMade && errors.Is(err, spindle.ErrPeerLost), err: err})
 	return true
 }
 

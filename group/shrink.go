@@ -163,12 +163,11 @@ func (g *Group) hearOfShrink(rank int, n notice) {
 	switch {
 	case n.Kind != kindVerdict && s.verdict != nil:
 		m.send(g.peer(rank), notice{Kind: kindVerdict, Group: g.id, Verdict: s.verdict})
-	case n.Kind == kindReady:
+	case n.Kind != kindVerdict:
 		s.votes[rank] = true
-	case n.Kind == kindAsk:
 	case v == nil:
 		s.votes[rank] = false
-	case s.verdict == nil && len(v.Members) == (g.Size()+7)/8 && (s.decider == rank+1 || s.decider == g.rank+1):
+	case s.verdict == nil && len(v.Members) == (g.Size()+7)/8 && (s.decider == rank+1 || s.decider == g.rank+1 || !v.has(g.rank)):
 		s.verdict = v
 	}
 	m.signal()
