@@ -26,7 +26,13 @@ const (
 	// An offer that takes longer than switchTime was taken, and one that takes
 	// longer than sliceTime was taken by a thread that does not give it back.
 	switchTime = int64(1500 * time.Nanosecond)
-	sliceTime  = int64(500 * time.Microsecond)
+	sliceTime  = int64(1000 * time.Microsecond)
+	// The kernel declines some offers although others wait, to keep turns fair.
+	declinedOffers = 8
+	// Processes that give the core back still keep it long at times, to copy. One long
+	// turn is excused for each longTurnCost short ones.
+	longTurnCost = 2
+	maxGoodwill  = 16 * longTurnCost
 	// A sleep longer than this shows that no spin would have paid.
 	longSleep = int64(300 * time.Microsecond)
 	// Spins stop while long sleeps outnumber short waits by this much.
@@ -47,7 +53,9 @@ type idlePolicy struct {
 	spins bool // waits begin with a spin
 	eager bool // and that begins without offering the core
 
-	shared     bool  // the last offer of the core was taken
+	shared     bool  // an offer of the core has been taken lately
+	sharing    int   // how many may be declined before that is forgotten
+	goodwill   int   // short turns of others, which excuse some long ones
 	banEnds    int64 // a thread that does not yield has had our core: no offers until then
 	ban        int64 // the length of the last such ban
 	misses     int   // spins in a row that found nothing, though the answer was near
@@ -146,7 +154,7 @@ func (e *Engine) rest(wt *wait, w *waiter) bool {
 		return false
 	}
 	if wt.rests++; wt.spins && (spent < wt.limit && wt.rests < maxRests || p.mode == PollSpin) {
-		wt.yields = (wt.yields || spent >= yieldAfter) && p.now >= p.banEnds && e.offerCore()
+		wt.yields = (wt.yields || spent >= yieldAfter) && p.now >= p.banEnds && e.offerCore(wt)
 		if p.mode == PollSpin && spent > spinFor && e.turns.released {
 			e.turns.released = false
 			e.mu.Unlock()
@@ -165,18 +173,29 @@ func (e *Engine) rest(wt *wait, w *waiter) bool {
 	return true
 }
 
-// offerCore lets another thread run here, and reports whether one did.
-func (e *Engine) offerCore() bool {
+// offerCore lets another thread run here, and reports whether the core is shared.
+// The time that another has had it is not held against the spin, which has wasted none of it.
+func (e *Engine) offerCore(wt *wait) bool {
 	p := &e.idle
 	before := p.now
 	e.mu.Unlock()
 	yieldThread()
 	took := e.now() - before
 	e.lock()
-	p.shared = took > switchTime && took < sliceTime
-	if took >= sliceTime {
+	switch {
+	case took >= sliceTime && p.goodwill >= longTurnCost:
+		p.goodwill -= longTurnCost
+		wt.startedAt += took - switchTime
+	case took >= sliceTime:
+		p.sharing = 0
 		p.banOffers(before + took)
+	case took > switchTime:
+		p.sharing, p.goodwill = declinedOffers, min(p.goodwill+1, maxGoodwill)
+		wt.startedAt += took - switchTime
+	default:
+		p.sharing = max(0, p.sharing-1)
 	}
+	p.shared = p.sharing != 0
 	p.decide()
 	return p.shared
 }

@@ -20,6 +20,8 @@ const (
 
 	// A link that has been silent this long is armed while others are polled.
 	coolAfter = int64(200 * time.Microsecond)
+	// Where processes take turns on a core, a busy peer is silent for longer.
+	coolSharedAfter = int64(5 * time.Millisecond)
 	// PollSpin keeps this many links hot however long they are silent.
 	spinHotLinks = 8
 )
@@ -90,7 +92,10 @@ func (e *Engine) keepUp(now int64) {
 }
 
 func (e *Engine) coolSilent(now int64) {
-	keep := 1
+	keep, silence := 1, coolAfter
+	if e.idle.shared {
+		silence = coolSharedAfter
+	}
 	if e.opts.Poll == PollSpin {
 		keep = spinHotLinks
 	}
@@ -99,7 +104,7 @@ func (e *Engine) coolSilent(now int64) {
 		a := &c.activity
 		if seen := c.heard() + c.progress; seen != a.heard || a.heardAt == 0 {
 			a.heard, a.heardAt = seen, now
-		} else if now-a.heardAt >= coolAfter && len(e.hot) > keep {
+		} else if now-a.heardAt >= silence && len(e.hot) > keep {
 			e.cool(c)
 		}
 	}

@@ -4,12 +4,7 @@ import "math/bits"
 
 // Barrier appends the steps after which every rank has heard, by way of others, from
 // every rank.
-func Barrier(plan []Step, c Call) []Step {
-	for d := 1; d < c.Size; d *= 2 {
-		plan = append(plan, Step{To: c.at(c.Rank, d), From: c.at(c.Rank, -d)})
-	}
-	return plan
-}
+func Barrier(plan []Step, c Call) []Step { return inCells(plan, Call{Rank: c.Rank, Size: c.Size}) }
 
 // AllReduce appends the steps that combine every rank's vector in all of them.
 func AllReduce(plan []Step, c Call) []Step {
@@ -18,8 +13,39 @@ func AllReduce(plan []Step, c Call) []Step {
 		return ring(plan, c)
 	case c.Count > c.segment(): // long, but a ring's pieces would be short
 		return Bcast(Reduce(plan, c), c)
+	case c.bytes() <= tinyBytes:
+		return inCells(plan, c)
 	}
 	return doubling(plan, c)
+}
+
+// inCells has the first of each cellRanks ranks collect their vectors, double with the
+// other firsts, and hand out the result. Neighbours in rank usually share a host, where a
+// tiny message costs less than a round does. Above all, a rank then needs a processor
+// only once in a call, which is what counts where ranks outnumber cores.
+func inCells(plan []Step, c Call) []Step {
+	if c.Size == 2 {
+		return doubling(plan, c)
+	}
+	all, first := c.whole(), c.Rank-c.Rank%cellRanks
+	if c.Rank != first {
+		return append(plan, send(first, all), recv(first, all, Store))
+	}
+	end := min(first+cellRanks, c.Size)
+	for rank := first + 1; rank < end; rank++ {
+		plan = append(plan, recv(rank, all, OursFirst))
+	}
+	start := len(plan)
+	c.Rank, c.Size = first/cellRanks, (c.Size+cellRanks-1)/cellRanks
+	plan = doubling(plan, c)
+	for i := range plan[start:] {
+		s := &plan[start+i]
+		s.To, s.From = max(s.To*cellRanks, Nobody), max(s.From*cellRanks, Nobody)
+	}
+	for rank := first + 1; rank < end; rank++ {
+		plan = append(plan, send(rank, all))
+	}
+	return plan
 }
 
 // doubling exchanges the vector with partners at twice the distance each time. Both

@@ -51,13 +51,16 @@ type Call struct {
 const (
 	// segmentBytes is the piece of a pipeline: long enough to hide a hand-over, and
 	// short enough to stay in the cache between being received and being used.
-	segmentBytes = 128 << 10
+	segmentBytes = 512 << 10
 	// smallBlockBytes is the block below which passing it on several times is cheaper
 	// than a message for each rank.
 	smallBlockBytes = 8 << 10
 	// smallExchangeBytes is the same for an all-to-all, which passes on half of all
 	// blocks in each step.
 	smallExchangeBytes = 1 << 10
+	// One rank sends a vector of up to tinyBytes to each of cellRanks - 1 others.
+	tinyBytes = 512
+	cellRanks = 8
 )
 
 func (c Call) bytes() int   { return c.Count * c.Width }

@@ -83,9 +83,9 @@ func TestSmallCollectivesGrowAsTheLogarithmUpTo4096Ranks(t *testing.T) {
 			if size&(size-1) == 0 {
 				t.Logf("%-9s %4d ranks: %2d messages sent and received, %2d connections, %2d rounds", name, size, got.messages, got.peers, got.rounds)
 			}
-			require.LessOrEqual(t, got.messages, 2*log, "%s, %d ranks", name, size)
+			require.LessOrEqual(t, got.messages, 2*log+cellRanks, "%s, %d ranks", name, size)
 			require.LessOrEqual(t, got.peers, 2*log, "%s, %d ranks", name, size)
-			require.LessOrEqual(t, got.rounds, log+1, "%s, %d ranks", name, size)
+			require.LessOrEqual(t, got.rounds, log+2*cellRanks, "%s, %d ranks", name, size)
 			require.GreaterOrEqual(t, got.rounds, log-1, "%s, %d ranks: news cannot spread faster", name, size)
 		}
 	}
@@ -106,7 +106,7 @@ func TestNoPlanDeadlocksOrDisagreesOnALength(t *testing.T) {
 	for name, plan := range planners {
 		t.Run(name, func(t *testing.T) {
 			for size := 1; size <= 33; size++ {
-				for _, count := range []int{0, 1, 127, 128, 1023, 1024, 16384, 16385, 70001} {
+				for _, count := range []int{0, 1, 64, 65, 127, 128, 1023, 1024, 16384, 16385, 70001} {
 					for _, root := range []int{0, size / 2, size - 1} {
 						c := Call{Size: size, Root: root, Count: count, Width: 8}
 						require.Equal(t, size > 1, simulate(t, plan, c).messages > 0, fmt.Sprint(c))
