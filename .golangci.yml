@@ -28,7 +28,9 @@ linters:
       rules:
         on-the-api:
           list-mode: lax
-          files: ["**/remote/**", "**/rpc/**", "**/stream/**", "**/pubsub/**", "!$test"]
+          files: ["**/remote/**", "**/rpc/**", "**/stream/**", "**/pubsub/**", "**/job/**", "**/group/**", "**/datatype/**", "!**/test/**", "!$test"]
+          allow:
+            - github.com/spindle-go/spindle/internal/jobwire
           deny:
             - pkg: github.com/spindle-go/spindle/internal
               desc: this layer uses the public API alone
