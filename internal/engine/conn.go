@@ -188,7 +188,9 @@ func (c *Conn) lane(s *Space) *Lane {
 	if l == nil {
 		l = &Lane{conn: c, space: s, inOp: noOp, credit: wire.ReserveBytes, envelopes: wire.ReserveEnvelopes, loan: newLoan()}
 		c.lanes[s] = l
-		s.lanes++
+		if !c.drained { // or nothing would take it off again
+			s.lanes++
+		}
 	}
 	return l
 }

@@ -122,9 +122,11 @@ func (l *Lane) acceptRetire() error {
 	if l == l.conn.main {
 		return errors.New("the default space was retired")
 	}
+	lent := l.loan.bytes
 	l.peerRetired = true
 	l.closeLoan()
 	l.loan.need = 0
+	l.release(lent) // it may stand for the Refund that another lane waits for
 	if l.unread == 0 {
 		l.answerRetire()
 	} else {

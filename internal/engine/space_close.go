@@ -24,21 +24,18 @@ func (s *Space) Close() {
 	e.turns.wanted -= len(s.handlers)
 	s.handlers = nil
 	s.failReceives(matching.AnySource, s.invalid)
-	var lanes []*Lane
 	for _, c := range e.conns {
 		if l := c.lanes[s]; l != nil {
-			lanes = append(lanes, l)
 			s.failReceives(c.source, s.invalid)
+			l.close()
 		}
 	}
+	// This comes second since it transmits, which would begin sends that have to fail.
 	for s.unexpected.Len() != 0 {
 		s.sink().take(s.unexpected.Find(matching.Pattern{Ignore: ^uint64(0)}).Value)
 	}
 	s.posted, s.probes = matching.Posted[*Request]{}, matching.Posted[*Request]{}
 	s.unexpected = matching.Unexpected[*message]{}
-	for _, l := range lanes {
-		l.close()
-	}
 	if e.closedSpaces.push(s); e.closedSpaces.len() > maxClosedSpaces {
 		oldest := e.closedSpaces.pop()
 		oldest.opened = false

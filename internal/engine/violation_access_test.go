@@ -195,7 +195,7 @@ func FuzzAccessFrames(f *testing.F) {
 	f.Fuzz(func(t *testing.T, script []byte) {
 		var frames []plugins.Frame
 		for ; len(script) >= 4; script = script[4:] {
-			kind, arg, n := wire.Kind(script[0]%34), uint64(script[2]%80), int(script[3])
+			kind, arg, n := wire.Kind(script[0]%uint8(wire.Retired+1)), uint64(script[2]%80), int(script[3])
 			data := ones(n)
 			switch kind {
 			case wire.Announce:

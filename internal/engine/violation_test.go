@@ -114,7 +114,7 @@ func postBoth(c *Conn) []*Request {
 
 func TestAViolationEndsTheConnectionAndNamesTheCause(t *testing.T) {
 	type frames = []plugins.Frame
-	beat := frame(wire.Heartbeat, 0, 0, nil)
+	beat, name := frame(wire.Heartbeat, 0, 0, nil), frame(wire.Space, 1, 0, []byte("a"))
 	for cause, script := range map[string]frames{
 		"unknown kind 99":                {frame(99, 0, 0, nil)},
 		"space that was never named":     {frame(wire.Eager, 1, 0, nil)},
@@ -141,6 +141,12 @@ func TestAViolationEndsTheConnectionAndNamesTheCause(t *testing.T) {
 		"a message after the last":       {frame(wire.Closing, 0, 0, nil), frame(wire.Fin, 0, 1, nil), frame(wire.Eager, 0, 0, nil)},
 		"after the last":                 {frame(wire.Closing, 0, 0, nil), frame(wire.Fin, 0, 1, nil), frame(wire.Need, 0, 1<<18, nil)},
 		"exited or aborted":              {beat},
+		"the default space was retired":  {frame(wire.Retire, 0, 0, nil)},
+		"that was not retired":           {frame(wire.Retired, 0, 0, nil)},
+		"never named":                    {frame(wire.Retired, 1, 0, nil)},
+		"was never named":                {name, frame(wire.Retire, 1, 0, nil), frame(wire.Retire, 1, 0, nil)},
+		"a frame for a space":            {name, frame(wire.Eager, 1, 0, nil), frame(wire.Retire, 1, 0, nil), frame(wire.Eager, 1, 0, nil)},
+		"space number 1":                 {name, frame(wire.Eager, 1, 0, nil), frame(wire.Retire, 1, 0, nil), frame(wire.Space, 1, 0, []byte("b"))},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			err := play(t, &scriptedLink{frames: script}, postBoth)
