@@ -61,6 +61,7 @@ type connActor struct {
 	suspension
 	watchdog watchdog
 	timer    *time.Timer
+	grace    *time.Timer // of putOffClose
 }
 
 func newConnActor(parent context.Context, n *Node, o origin) *connActor {
@@ -142,6 +143,9 @@ func (a *connActor) linked(ctx actor.Context) {
 func (a *connActor) always(ctx actor.Context) {
 	switch msg := ctx.Message().(type) {
 	case closeOrderly:
+		if a.putOffClose() {
+			return
+		}
 		a.closeWanted = true
 		a.conn.engine.BeginClose()
 		a.look()

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"syscall"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/spindle-go/spindle/internal/address"
+	"github.com/spindle-go/spindle/internal/errs"
 	"github.com/spindle-go/spindle/internal/handshake"
 )
 
@@ -115,6 +117,20 @@ func (a *connActor) making(ctx actor.Context) {
 	}
 }
 
+// closeGrace is how long a closing node waits for a contact's handshake to end.
+const closeGrace = time.Second
+
+// putOffClose reports whether a close waits for a handshake. The peer may have the
+// connection already, and would take one that is broken off now for a death.
+func (a *connActor) putOffClose() bool {
+	if a.made || a.closeWanted || !a.node.registry.stopShaking(a.conn) {
+		return false
+	}
+	a.closeWanted = true
+	a.grace = time.AfterFunc(closeGrace, func() { a.conn.mailbox.tell(closeOrderly{}) })
+	return true
+}
+
 var errPeersDial = errors.New("the peer's own dial came first")
 
 // errGone ends the dialling of a node that is known to have listened.
@@ -141,7 +157,11 @@ func (a *connActor) make(ctx context.Context) outcome {
 		}
 		return outcome{err: cmp.Or(o.err, errPeersDial)}
 	})
-	if o.err != nil && !errors.Is(o.err, errGone) {
+	switch {
+	case o.err == nil, errors.Is(o.err, errGone):
+	case a.route.want.id != "" && errors.Is(o.err, errs.ErrUnauthorized):
+		o.err = fmt.Errorf("it could not be reached at %s: %s", n.registry.address(c, ""), o.err.Error())
+	default:
 		o.err = fmt.Errorf("it could not be reached at %s within %v (SPINDLE_HANDSHAKE_TIMEOUT): %s",
 			n.registry.address(c, ""), n.opts.Settings.HandshakeTimeout, o.err.Error())
 	}

@@ -61,6 +61,9 @@ func (a *connActor) release() {
 	if a.timer != nil {
 		a.timer.Stop()
 	}
+	if a.grace != nil {
+		a.grace.Stop()
+	}
 	a.node.registry.remove(c)
 	if o := c.door.take(true); o != nil {
 		o.close(a.node)

@@ -38,6 +38,7 @@ type Listener struct {
 	addr     string
 	bound    string
 	gate     gate
+	log      *zerolog.Logger
 	warnings zerolog.Logger
 	pending  pending
 	backlog  backlog
@@ -94,6 +95,7 @@ func (n *Node) listen(addr string, prepare func(addr string) error) (*Listener, 
 	}
 	l := &Listener{addr: reported, bound: address.Format(sock.Addr()), closed: make(chan struct{})}
 	l.pending.left = make(chan struct{}, 1)
+	l.log = n.log
 	l.warnings = n.log.With().Str("listener", l.addr).Logger().
 		Sample(&zerolog.BurstSampler{Burst: warningBurst, Period: warningPeriod})
 	a := &listenerActor{node: n, listener: l, sock: sock, names: []string{addr, l.addr, l.bound}}
@@ -180,7 +182,11 @@ func (l *Listener) Close() error {
 }
 
 func (l *Listener) logFailure(from net.Addr, err error) {
-	if !errors.Is(err, handshake.ErrProbe) && !errors.Is(err, errs.ErrClosed) {
+	switch {
+	case errors.Is(err, handshake.ErrProbe), errors.Is(err, errs.ErrClosed):
+	case handshake.HungUp(err): // as a node does that closes while it dials
+		l.log.Debug().Err(err).Str("from", address.Format(from)).Msg("handshake failed")
+	default:
 		l.warnings.Warn().Err(err).Str("from", address.Format(from)).Msg("handshake failed")
 	}
 }

@@ -82,8 +82,8 @@ func (a *nodeActor) draining(ctx actor.Context) {
 }
 
 func (a *nodeActor) noteResult(c *Conn) {
-	if !isClosed(c.ended) {
-		return // its handshake failed
+	if !isClosed(c.ended) || c.Info().LocalAddr == "" {
+		return // it was never made, so it has accepted nothing
 	}
 	if errors.Is(c.cause, errAborted) {
 		a.node.cutShort = a.node.cutShort || a.node.patience.Err() != nil

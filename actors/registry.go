@@ -41,6 +41,7 @@ type entry struct {
 	declaredAt string
 	shaking    bool // a declared connection's own dial is in its handshake
 	made       bool
+	closing    bool // before it was made
 	removed    bool
 }
 
@@ -88,7 +89,7 @@ func (r *registry) admit(n *Node, res handshake.Result, fresh *Conn, take func()
 
 	declared := peer.Declared && peer.ID != n.id
 	c = r.declared[keyOf(peer)]
-	if declared && c != nil && c.entry.made && !c.entry.identity.Same(res.Identity) {
+	if declared && c != nil && c.entry.made && c.entry.peerID != peer.ID && !c.entry.identity.Same(res.Identity) {
 		return nil, false, handshake.Refusal{Reason: "a peer with another identity is connected under that name"}
 	}
 	// When both dial at once, the dial of the node with the lower id wins. A peer
@@ -127,7 +128,7 @@ func (r *registry) unmake(c *Conn) {
 func (r *registry) beginShake(c *Conn) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c.entry.shaking = !c.entry.made
+	c.entry.shaking = !c.entry.made && !c.entry.closing
 	return c.entry.shaking
 }
 
@@ -135,6 +136,15 @@ func (r *registry) made(c *Conn) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return c.entry.made
+}
+
+// stopShaking lets c begin no more handshakes. It reports whether c is a contact's,
+// and either side's dial has got through already.
+func (r *registry) stopShaking(c *Conn) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.entry.closing = true
+	return c.entry.declaredAs.id != "" && (c.entry.shaking || c.entry.made)
 }
 
 func (r *registry) shaking(c *Conn) bool {

@@ -54,3 +54,14 @@ func TestADeclaredNamePassesOnlyToARestartWithTheSameIdentity(t *testing.T) {
 	require.NoError(t, err)
 	require.NotSame(t, first, restarted)
 }
+
+func TestTheSameRunOverAnotherKindOfSocketIsOnlyADuplicate(t *testing.T) {
+	admit := admitter()
+	peer := handshake.Hello{ID: "run 1", Terms: handshake.Terms{Declared: true, WantID: "us"}}
+	_, _, err := admit(1, peer)
+	require.NoError(t, err)
+	_, _, err = admit(2, peer)
+	var refusal handshake.Refusal
+	require.ErrorAs(t, err, &refusal)
+	require.Equal(t, codeDuplicate, refusal.Code)
+}

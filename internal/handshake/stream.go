@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/spindle-go/spindle/internal/secure"
@@ -176,11 +177,18 @@ func violation(format string, args ...any) error {
 	return fmt.Errorf("the peer broke the handshake's rules: "+format, args...)
 }
 
+var errHungUp = errors.New("the peer hung up during the handshake")
+
+// HungUp reports whether a handshake has failed only because the peer went away.
+func HungUp(err error) bool {
+	return errors.Is(err, errHungUp) || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
+}
+
 // broken describes a failure of the socket. It never wraps io.EOF, which to a
 // user means an orderly close.
 func broken(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("the peer hung up during the handshake")
+		return errHungUp
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
