@@ -134,6 +134,7 @@ func (g *Group) abandon(ctx context.Context, seq uint64, err error) error {
 	err = step.err
 	timedOut := ctx.Err() != nil && errors.Is(err, ctx.Err())
 	if timedOut && step.untouched {
+		c.recent[seq%recentCalls].Store(0) // another call may take its number
 		return err
 	}
 	gone := step.peer != nil && m.learn(step.peer)
@@ -144,11 +145,11 @@ func (g *Group) abandon(ctx context.Context, seq uint64, err error) error {
 	case errors.Is(err, ErrMismatch):
 		f.Kind, f.Tag, f.Other, f.OtherTag = faultMismatch, c.tag, step.rank, step.theirs
 	case gone && first != nil:
-		f.Kind, f.Rank = faultLost, g.FromWorldRank(first.place)
+		f.Kind, f.Rank, f.Peer = faultLost, g.FromWorldRank(first.place), first.contact.ID
 	case gone && left(step.peer.fate.Load().err):
 		f.Kind, f.Rank = faultLeft, step.rank
 	case gone:
-		f.Kind, f.Rank = faultLost, step.rank
+		f.Kind, f.Rank, f.Peer = faultLost, step.rank, step.peer.contact.ID
 	}
 	if !g.closed {
 		g.breakFor(f)
@@ -182,6 +183,7 @@ func (g *Group) checkStall() {
 		c.seen, c.ticks = state, 0
 		return
 	}
+	g.checkQuitters(state / 2)
 	if c.ticks++; bits.OnesCount(c.ticks) == 1 || c.ticks%maxQuietTicks == 0 {
 		seq := state / 2
 		tag := callTag(c.recent[seq%recentCalls].Load())

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"testing"
 	"time"
 
@@ -190,14 +191,15 @@ func TestAContextThatEndsACollectiveHasNoEffectOrTellsEverybody(t *testing.T) {
 	c.all(func(g *group.Group) error { return g.Barrier(c.ctx) }) // makes the connections
 	done := make(chan error)
 	go func() { done <- c.groups[1].Barrier(ctx) }()
-	conn, err := c.nodes[1].DeclareContact(c.contacts[2])
+	conn, err := c.nodes[1].DeclareContact(c.contacts[0])
 	require.NoError(t, err)
-	peer, err := c.nodes[2].DeclareContact(c.contacts[1])
+	peer, err := c.nodes[0].DeclareContact(c.contacts[1])
 	require.NoError(t, err)
 	require.Eventually(t, func() bool { return conn.Flush(c.ctx) == nil && peer.Stats().UnmatchedMessages == 1 }, time.Minute, time.Millisecond)
 	cancel()
 	require.ErrorIs(t, <-done, context.Canceled)
-	for _, err := range together(c.groups, func(g *group.Group) error { return g.Barrier(c.ctx) }) {
+	// Rank 1 has entered the first, so the others may pass it before they hear.
+	for _, err := range together(c.groups, func(g *group.Group) error { return errors.Join(g.Barrier(c.ctx), g.Barrier(c.ctx)) }) {
 		require.ErrorIs(t, err, group.ErrAbandoned)
 		require.ErrorContains(t, err, "by rank 1")
 	}
@@ -252,4 +254,58 @@ func TestASuccessorGetsNothingOfItsPredecessorsAndTheLossIsToldOnce(t *testing.T
 		require.Equal(t, group.Status{Rank: 1 - g.Rank(), Tag: 3}, st)
 	}
 	requireLost(t, g.Barrier(c.ctx), 1)
+}
+
+func TestACollectiveWithARankThatHasClosedItsLastGroupFails(t *testing.T) {
+	c := newCrew(t, 6)
+	require.NoError(t, c.groups[1].Close())
+	for rank, err := range together(c.without(1), func(g *group.Group) error { return g.Barrier(c.ctx) }) {
+		if rank != 1 {
+			require.ErrorContains(t, err, "rank 1 has closed the group")
+		}
+	}
+}
+
+func TestShrinkLeavesOutARankThatClosesInstead(t *testing.T) {
+	for _, closer := range []int{0, 3} {
+		for _, when := range []string{"before", "when revoked", "when revoked, with another group open"} {
+			c := newCrew(t, 6)
+			if when == "when revoked, with another group open" {
+				c.derive(c.groups, func(g *group.Group) (*group.Group, error) { return g.Dup(c.ctx) })
+			}
+			if when == "before" {
+				require.NoError(t, c.groups[closer].Close())
+			}
+			shrunk := c.derive(c.groups, func(g *group.Group) (*group.Group, error) {
+				if g.Rank() != closer {
+					return g.Shrink(c.ctx)
+				}
+				_, _ = g.Recv(c.ctx, 1, spindle.AnyTag, nil) // ends with the group
+				return nil, g.Close()
+			})
+			c.requireMembers(shrunk, slices.Delete([]int{0, 1, 2, 3, 4, 5}, closer, closer+1)...)
+		}
+	}
+}
+
+func TestTheLossOfARankIsNotHeldAgainstItsSuccessor(t *testing.T) {
+	c := newCrew(t, 1)
+	roster := group.Roster{ID: rand.Text(), Members: c.contacts}
+	var nodes []*spindle.Node
+	var contacts []spindle.Contact
+	for range 4 {
+		node, contact := c.open("twin", nil)
+		nodes, contacts = append(nodes, node), append(contacts, contact)
+	}
+	roster.Members = append(roster.Members, contacts[:2]...)
+	g, err := group.New(c.ctx, c.nodes[0], roster)
+	require.NoError(t, err)
+	require.NoError(t, g.Replace(1, contacts[2]))
+	require.NoError(t, g.Replace(2, contacts[3]))
+
+	copy(roster.Members[1:], contacts[2:])
+	second, err := group.New(c.ctx, nodes[3], roster)
+	require.NoError(t, err)
+	require.ErrorIs(t, second.Bcast(c.ctx, 0, nil), spindle.ErrPeerLost)
+	require.Empty(t, second.Lost())
 }

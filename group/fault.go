@@ -14,6 +14,8 @@ type fault struct {
 	Kind faultKind `json:"kind"`
 	Seq  uint64    `json:"seq"`
 	Rank int       `json:"rank"`
+	// Peer is the ID of the one that was lost, since its rank may have a successor.
+	Peer string `json:"peer,omitempty"`
 	// In a mismatch, Rank has made call Tag, and Other has made OtherTag.
 	Tag      callTag `json:"tag,omitempty"`
 	Other    int     `json:"other,omitempty"`
@@ -68,7 +70,7 @@ func (g *Group) breakFor(f *fault) {
 	if old != nil && old.Seq <= f.Seq && !revokes {
 		return
 	}
-	if p := g.peer(f.Rank); f.Kind == faultLost && f.Rank != g.rank && g.firstLoss() == nil {
+	if p := g.peer(f.Rank); f.Kind == faultLost && f.Rank != g.rank && f.Peer == p.contact.ID && g.firstLoss() == nil {
 		m.record(p, fate{died: true})
 	}
 	if old == nil || f.Seq < old.Seq && !revokes {
@@ -81,6 +83,7 @@ func (g *Group) breakFor(f *fault) {
 	n := notice{Kind: kindFault, Group: g.id, Fault: f}
 	if revokes {
 		g.end(g.explain(f))
+		m.relayQuits()
 	}
 	m.spread(g.Size(), g.rank, g.peer, n)
 }

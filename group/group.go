@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// AnySource, as the rank of a receive, takes a message from any member.
+	// AnySource is the rank of a receive that takes a message from any member.
 	AnySource = -1
 	// Undefined is the colour that joins no group, and the rank of a process that is
 	// no member.

@@ -22,7 +22,6 @@ const (
 	meetGrace = 2 * time.Second
 
 	maxMeetingName = 255
-	maxMeetingSize = 1 << 20
 	// maxMeetRequest holds a name and a contact even if JSON escapes every byte.
 	maxMeetRequest = 16 << 10
 )
@@ -50,8 +49,8 @@ type Meeting struct {
 // If ctx ends first, here or at rank 0, the error is an [*AbsentError]. To learn
 // who is missing, Meet may outlast a deadline by up to two seconds.
 func Meet(ctx context.Context, node *spindle.Node, m Meeting) (*Group, error) {
-	if err := m.check(); err != nil {
-		return nil, m.failure(err)
+	if err := m.check(node); err != nil {
+		return nil, m.failure(misuse(err))
 	}
 	hold := m.attend
 	if m.Rank == 0 {
@@ -77,12 +76,14 @@ func Form(ctx context.Context, node *spindle.Node, name string, rank int, addrs 
 	return Meet(ctx, node, m)
 }
 
-func (m Meeting) check() error {
+func (m Meeting) check(node *spindle.Node) error {
 	switch {
+	case node == nil:
+		return errors.New("the node is nil")
 	case len(m.Name) > maxMeetingName:
 		return fmt.Errorf("the name has %d bytes: want at most %d", len(m.Name), maxMeetingName)
-	case m.Size < 1 || m.Size > maxMeetingSize:
-		return fmt.Errorf("size %d: want 1 to %d", m.Size, maxMeetingSize)
+	case m.Size < 1 || m.Size > MaxSize:
+		return fmt.Errorf("size %d: want 1 to %d", m.Size, MaxSize)
 	case m.Rank < 0 || m.Rank >= m.Size:
 		return fmt.Errorf("rank %d: want 0 to %d", m.Rank, m.Size-1)
 	case m.Addr == "":

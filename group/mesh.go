@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,8 +12,13 @@ import (
 	"github.com/spindle-go/spindle"
 )
 
-// tick is how often the mesh looks for calls that wait on a member who may never answer.
-const tick = 250 * time.Millisecond
+const (
+	// tick is how often the mesh looks for calls that wait on a member who may never answer.
+	tick = 250 * time.Millisecond
+	// leaveGrace is how long a gap in the ring stays open when a member has left in good
+	// order. As a rule all are leaving then, and a new connection would be in vain.
+	leaveGrace = 5 * time.Second
+)
 
 // mesh is what a group from New shares with all that descend from it: the processes,
 // each at a place, and what is known of their fate. It lasts until the last of those
@@ -36,6 +42,7 @@ type mesh struct {
 	losses  []*peer  // in the order that they became known
 	groups  map[string]*Group
 	absent  records
+	quits   quits
 	outbox  []letter
 	changed chan struct{} // closed, and replaced, when a member's fate or vote is learnt
 }
@@ -134,6 +141,9 @@ func (m *mesh) inquire() {
 	suspects, m.unmade = append(suspects, m.unmade...), nil
 	for _, g := range m.groups {
 		g.checkStall()
+		if g.wild.doubt.Load() {
+			g.interruptWildcards() // one that was spared for a message may have lost it to another
+		}
 		if p := g.possibleSender(); p != nil {
 			suspects = append(suspects, p)
 		}
@@ -147,14 +157,17 @@ func (m *mesh) inquire() {
 }
 
 // neighbours returns the nearest peer in each direction that is not known to have gone.
+// It looks past one that has left only after leaveGrace.
 func (m *mesh) neighbours() (found []*peer) {
 	size := len(m.peers)
 	for _, step := range [...]int{1, size - 1} {
 		for place := (m.self + step) % size; m.self != Undefined && place != m.self; place = (place + step) % size {
-			if p := m.peers[place].Load(); p.fate.Load() == nil {
-				if len(found) == 0 || found[0] != p {
-					found = append(found, p)
-				}
+			p := m.peers[place].Load()
+			f := p.fate.Load()
+			if f == nil && !slices.Contains(found, p) {
+				found = append(found, p)
+			}
+			if f == nil || !f.died && time.Since(f.at) < leaveGrace {
 				break
 			}
 		}
@@ -187,6 +200,10 @@ func (m *mesh) remove(g *Group) {
 		g.end(errGroupClosed)
 		delete(m.groups, g.id)
 		m.absent.closed(g)
+		g.answerVoters()
+		if len(m.groups) == 0 {
+			m.quit(g)
+		}
 		m.signal()
 	}
 	last := len(m.groups) == 0
@@ -194,8 +211,8 @@ func (m *mesh) remove(g *Group) {
 		m.stop()
 	}
 	m.mu.Unlock()
+	m.post()
 	if last {
-		m.post()
 		m.notices.Close()
 	}
 }

@@ -9,20 +9,23 @@ import (
 )
 
 // Members tell each other of failures in notices: JSON, in a space of the mesh's own.
-// None is sent while all goes well, but for one greeting on each connection.
+// None is sent while all goes well, but for a greeting and a quit on each connection.
 
 const (
 	// noticeVersion is the tag of every notice, and stands for the schedules too.
 	noticeVersion spindle.Tag = 1
 	// maxNotice has room for a verdict on the largest group.
 	maxNotice = MaxSize/6 + 1024
-	// maxLetters bounds the outbox. Each piece of news takes many ways, and a rank that
-	// still waits asks again.
+	// maxLetters bounds the outbox, beyond a question and a verdict for each member. Each
+	// piece of news takes many ways, and a rank that still waits asks again.
 	maxLetters = 1 << 16
+	// maxNodeID is the handshake's limit.
+	maxNodeID = 255
 )
 
 const (
 	kindLost    = "lost"    // Peer has died
+	kindQuit    = "quit"    // Peer has closed its last group, Group, after Seq collectives
 	kindFault   = "fault"   // Group's collectives have failed
 	kindWaiting = "waiting" // the sender has long waited for us, in call Seq with that Tag
 	kindReady   = "ready"   // the sender wants to shrink Group, and takes us to decide
@@ -64,7 +67,7 @@ func (m *mesh) handle(msg spindle.Message) {
 		return
 	}
 	var n notice
-	if json.Unmarshal(msg.Data, &n) == nil {
+	if json.Unmarshal(msg.Data, &n) == nil && (n.Fault == nil || len(n.Fault.Peer) <= maxNodeID) {
 		m.act(from, n)
 	}
 }
@@ -75,6 +78,10 @@ func (m *mesh) act(from *peer, n notice) {
 		if p := m.byID[n.Peer]; p != nil && p.place != m.self {
 			m.record(p, fate{died: true})
 		}
+		return
+	}
+	if n.Kind == kindQuit {
+		m.hearQuit(n)
 		return
 	}
 	g := m.groups[n.Group]
@@ -102,7 +109,7 @@ func (m *mesh) act(from *peer, n notice) {
 func (m *mesh) answerAbsent(from *peer, n notice) {
 	r := m.absent.byGroup[n.Group]
 	switch closed := r != nil && r.closed; {
-	case !closed && len(n.Group) == len(m.id) && (n.Kind == kindFault || n.Kind == kindReady):
+	case !closed && len(n.Group) == len(m.id) && (n.Kind == kindFault || n.Kind == kindReady || n.Kind == kindAsk):
 		m.absent.keep(letter{from, n})
 	case !closed:
 	case n.Kind == kindWaiting:
@@ -124,7 +131,7 @@ func (m *mesh) answerAbsent(from *peer, n notice) {
 // send queues a notice. The caller holds mu. A verdict goes even to one that is said
 // to have gone: it has just spoken, and must learn that it was left out.
 func (m *mesh) send(to *peer, n notice) {
-	if (to.fate.Load() == nil || n.Kind == kindVerdict) && to.place != m.self && len(m.outbox) < maxLetters {
+	if (to.fate.Load() == nil || n.Kind == kindVerdict) && to.place != m.self && len(m.outbox) < maxLetters+2*len(m.peers) {
 		m.outbox = append(m.outbox, letter{to, n})
 		m.rouse()
 	}
@@ -142,6 +149,11 @@ func (m *mesh) spread(size, rank int, at func(rank int) *peer, n notice) {
 			}
 		}
 	}
+}
+
+// spreadAll is spread among all places.
+func (m *mesh) spreadAll(n notice) {
+	m.spread(len(m.peers), m.self, func(place int) *peer { return m.peers[place].Load() }, n)
 }
 
 // post empties the outbox. A caller that is about to return a failure does so too,

@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/spindle-go/spindle"
 )
@@ -19,6 +20,7 @@ type peer struct {
 	// fate is nil until the peer is known to have gone. It is set under mesh.mu.
 	fate    atomic.Pointer[fate]
 	greeted atomic.Bool
+	quit    bool // it has closed its last group; under mesh.mu
 
 	declaring sync.Mutex
 	// These are set once, under declaring. out and in differ only for this process
@@ -31,7 +33,8 @@ type fate struct {
 	// died says that it did not leave in good order. That is unknown, and so false, of
 	// one that had gone before anybody connected to it.
 	died bool
-	err  error // nil if another member has reported it
+	err  error     // nil if another member has reported it
+	at   time.Time // when it became known
 }
 
 func left(err error) bool { return errors.Is(err, io.EOF) }
@@ -177,14 +180,15 @@ func (m *mesh) record(p *peer, f fate) {
 	old := p.fate.Load()
 	if old != nil && (old.died || !f.died) {
 		if old.err == nil {
-			p.fate.Store(&fate{died: old.died, err: f.err})
+			p.fate.Store(&fate{died: old.died, err: f.err, at: old.at})
 		}
 		return
 	}
+	f.at = time.Now()
 	p.fate.Store(&f)
 	if f.died {
 		m.losses = append(m.losses, p)
-		m.spread(len(m.peers), m.self, func(place int) *peer { return m.peers[place].Load() }, notice{Kind: kindLost, Peer: p.contact.ID})
+		m.spreadAll(notice{Kind: kindLost, Peer: p.contact.ID})
 	}
 	for _, g := range m.groups {
 		g.interruptWildcards()

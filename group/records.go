@@ -44,7 +44,7 @@ func (rs *records) of(id string) *record {
 
 func (rs *records) keep(l letter) {
 	if rs.kept < maxKept {
-		l.notice.Verdict, l.notice.Peer = nil, "" // neither kind has them, and they can be long
+		l.notice.Verdict, l.notice.Peer = nil, "" // these kinds do not have them, and they can be long
 		r := rs.of(l.notice.Group)
 		r.early = append(r.early, l)
 		rs.kept++

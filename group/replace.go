@@ -31,7 +31,7 @@ func (g *Group) Replace(rank int, successor spindle.Contact) error {
 	m.record(old, fate{died: true})
 	if g.rank != Undefined {
 		seq, _ := g.calls.current()
-		g.breakFor(&fault{Kind: faultLost, Seq: seq, Rank: rank})
+		g.breakFor(&fault{Kind: faultLost, Seq: seq, Rank: rank, Peer: old.contact.ID})
 	}
 	if !g.wild.told[old] {
 		if g.wild.untold == nil {

@@ -32,7 +32,8 @@ type shrinking struct {
 
 // Shrink returns a group of the members that are left, in their order. Every one of
 // them calls it, once, and all get the same group. A member that dies during the call may
-// be in it: its first collective then fails, and it can be shrunk again.
+// be in it: its first collective then fails, and it can be shrunk again. One that closes
+// g instead is left out.
 //
 // Shrink first revokes g, which frees the members that wait in it. After ctx has ended it
 // may be called again. One member connects to all the others.
@@ -79,7 +80,7 @@ func (g *Group) agree(ctx context.Context) (*verdict, error) {
 		v, changed := g.advanceShrink(), m.changed
 		m.mu.Unlock()
 		if v != nil {
-			return v, g.announce(ctx, v)
+			return v, g.announce(ctx)
 		}
 		m.post()
 		select {
@@ -97,7 +98,8 @@ func (g *Group) agree(ctx context.Context) (*verdict, error) {
 // out reports whether a rank will take no part.
 func (g *Group) out(rank int) bool {
 	ready, voted := g.shrink.votes[rank]
-	return rank != g.rank && (g.peer(rank).fate.Load() != nil || g.peer(rank).predecessor != nil || voted && !ready)
+	p := g.peer(rank)
+	return rank != g.rank && (p.fate.Load() != nil || p.predecessor != nil || p.quit || voted && !ready)
 }
 
 // advanceShrink returns the verdict once there is one. The caller holds mesh.mu.
@@ -137,20 +139,35 @@ func (g *Group) advanceShrink() *verdict {
 }
 
 // announce sends the verdict to all who wait for ours, and sees it leave.
-func (g *Group) announce(ctx context.Context, v *verdict) error {
+func (g *Group) announce(ctx context.Context) error {
 	m := g.mesh
 	m.mu.Lock()
-	for rank, ready := range g.shrink.votes {
-		if ready {
-			m.send(g.peer(rank), notice{Kind: kindVerdict, Group: g.id, Verdict: v})
-		}
-	}
+	g.answerVoters()
 	m.mu.Unlock()
 	// Each of them has sent to us, so its connection is there and the send goes at once.
 	if err := spindle.WaitAll(ctx, m.post()...); ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return err
 	}
 	return nil
+}
+
+// answerVoters tells those who wait for us the verdict, or else that we take no part.
+// The caller holds mesh.mu.
+func (g *Group) answerVoters() {
+	s := &g.shrink
+	for rank, ready := range s.votes {
+		if ready {
+			g.mesh.send(g.peer(rank), notice{Kind: kindVerdict, Group: g.id, Verdict: s.verdict})
+			delete(s.votes, rank)
+		}
+	}
+}
+
+// heeds reports whether a rank's verdict counts. That of an earlier decider does not,
+// however late it comes: one in between may have given another to some.
+func (g *Group) heeds(rank int) bool {
+	decider := g.shrink.decider - 1
+	return decider == rank || decider == g.rank && rank > g.rank
 }
 
 // hearOfShrink is called with mesh.mu held.
@@ -167,7 +184,7 @@ func (g *Group) hearOfShrink(rank int, n notice) {
 		s.votes[rank] = true
 	case v == nil:
 		s.votes[rank] = false
-	case s.verdict == nil && len(v.Members) == (g.Size()+7)/8 && (s.decider == rank+1 || s.decider == g.rank+1 || !v.has(g.rank)):
+	case s.verdict == nil && len(v.Members) == (g.Size()+7)/8 && (g.heeds(rank) || !v.has(g.rank)):
 		s.verdict = v
 	}
 	m.signal()

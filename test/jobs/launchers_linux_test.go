@@ -123,6 +123,7 @@ func TestRanksThatLeaveAtOnceLoseNothing(t *testing.T) {
 
 func TestManyRanksStartPassABarrierAndStop(t *testing.T) {
 	const ranks = 128
-	passed := said(launch(t, spindleRun+" -n "+strconv.Itoa(ranks)+" rank barrier").succeeds(), "passed")
-	assert.Len(t, slices.Compact(passed), ranks)
+	p := launch(t, spindleRun+" -n "+strconv.Itoa(ranks)+" rank barrier")
+	assert.Len(t, slices.Compact(said(p.succeeds(), "passed")), ranks)
+	assert.Empty(t, p.stderr.String())
 }
