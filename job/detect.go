@@ -109,5 +109,8 @@ func claim() (s starter, settle func(joined bool), err error) {
 		defer membership.Unlock()
 		membership.held = joined
 		markTaken()
+		if joined {
+			hidePMI() // it may be that of a launcher further out
+		}
 	}, nil
 }

@@ -181,6 +181,21 @@ func TestAProcessAloneIsAJobOfOneAsOftenAsItLikes(t *testing.T) {
 	}
 }
 
+func TestARanksChildDoesNotFindThePMIOfALauncherFurtherOut(t *testing.T) {
+	for _, outer := range []string{closedPMI, "PMI_PORT=a:1 PMI_ID=0 "} {
+		startedWith(t, outer+"SPINDLE_JOB_RANK=0 SPINDLE_JOB_SIZE=1")
+		j, err := Join(t.Context())
+		membership.tried, membership.held = "", false
+		require.NoError(t, err)
+		require.NoError(t, j.Close())
+
+		t.Setenv(joinedVariable, "0"+os.Getenv(joinedVariable)) // as another process reads it
+		way, _, err := detect()
+		assert.NoError(t, err, outer)
+		assert.Empty(t, way, outer)
+	}
+}
+
 func TestAFailedJoinMayBeTriedAgainUnlessItHasUsedUpTheLauncher(t *testing.T) {
 	forget := func() { membership.tried, membership.held = "", false }
 	t.Cleanup(forget)

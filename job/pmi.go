@@ -82,11 +82,13 @@ func inheritedSocket(fd int) bool {
 	return err == nil && flags&unix.FD_CLOEXEC == 0 && unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFSOCK
 }
 
+// hidePMI keeps children from the launcher, which talks to a rank once.
+func hidePMI() {
+	_, _ = os.Unsetenv(pmiDescriptor), os.Unsetenv(pmiPort) // on Unix they cannot fail
+}
+
 func (s *pmiStarter) connect(ctx context.Context) error {
-	// The launcher talks to a rank once, so a child must not find it.
-	if err := errors.Join(os.Unsetenv(pmiDescriptor), os.Unsetenv(pmiPort)); err != nil {
-		return err
-	}
+	hidePMI()
 	conn, err := s.dial(ctx)
 	if err != nil {
 		return fmt.Errorf("reach the launcher's PMI: %w", err)
