@@ -13,13 +13,13 @@ import (
 const sample = `# A farm
 ./master -n 9 "two words" '' a#b # a comment
 -n 3 --env 'A=x y' -e B= \
-  --dir work ./worker 'it'\''s' "\"\d" : é
+  --dir work ./worker 'it'\''s' "\"\d\$" : é
 `
 
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	want := []jobwire.Program{
 		{Count: 1, Command: []jobwire.Text{"./master", "-n", "9", "two words", "", "a#b"}},
-		{Count: 3, Command: []jobwire.Text{"./worker", "it's", `"\d`, ":", "é"}, Env: []jobwire.Text{"A=x y", "B="}, Dir: "work"},
+		{Count: 3, Command: []jobwire.Text{"./worker", "it's", `"\d$`, ":", "é"}, Env: []jobwire.Text{"A=x y", "B="}, Dir: "work"},
 	}
 	for name, text := range map[string]string{
 		"plain":           sample,

@@ -69,7 +69,7 @@ func cutWord(line string) (word, rest string, err error) {
 		case r == utf8.RuneError && !strings.HasPrefix(line[i:], "\ufffd"):
 			return "", "", errNotUTF8
 		case escaped:
-			if quote == '"' && r != '"' && r != '\\' {
+			if quote == '"' && !strings.ContainsRune("\"\\$`", r) {
 				b.WriteByte('\\')
 			}
 			b.WriteRune(r)
