@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -23,8 +24,9 @@ type launched struct {
 	address string
 	name    Name
 
-	// lifeline is open for as long as this process is in the job.
+	// lifeline and tether are open for as long as this process is in the job.
 	lifeline     *jobwire.Client
+	tether       *jobwire.Client
 	processGroup int
 	departed     atomic.Bool
 	listening    sync.WaitGroup
@@ -59,7 +61,14 @@ func (l *launched) identify(ctx context.Context) (_ identity, err error) {
 		return identity{}, err
 	}
 	reply, err := jobwire.Ask(ctx, l.lifeline, l.from(jobwire.Request{Op: jobwire.Hello}))
+	if err != nil {
+		return identity{}, err
+	}
 	l.processGroup = reply.ProcessGroup
+	if l.tether, err = jobwire.Dial(ctx, l.address); err != nil {
+		return identity{}, err
+	}
+	_, err = jobwire.Ask(ctx, l.tether, l.from(jobwire.Request{Op: jobwire.Tether}))
 	// The scope is the launch, since its jobs talk to each other.
 	return identity{name: l.name, key: reply.Key, scope: l.name.Launcher().String()}, err
 }
@@ -105,7 +114,10 @@ func (l *launched) arrive(ctx context.Context, me spindle.Contact) (jobwire.Repl
 	stop := context.AfterFunc(ctx, func() { giveUp(l.rollCall(waiting, ctx.Err())) })
 	defer stop()
 	reply, err := jobwire.Ask(waiting, l.lifeline, jobwire.Request{Op: jobwire.Arrive, Contact: me})
-	if err != nil && ctx.Err() != nil {
+	switch {
+	case len(reply.Absent) > 0:
+		err = &group.AbsentError{Ranks: reply.Absent, Err: context.DeadlineExceeded}
+	case err != nil && ctx.Err() != nil:
 		<-waiting.Done()
 		err = context.Cause(waiting)
 	}
@@ -115,16 +127,11 @@ func (l *launched) arrive(ctx context.Context, me spindle.Contact) (jobwire.Repl
 func (l *launched) rollCall(ctx context.Context, cause error) error {
 	ctx, cancel := context.WithTimeout(ctx, rollCallLimit)
 	defer cancel()
-	reply, err := l.call(ctx, jobwire.Request{Op: jobwire.Describe})
-	if err != nil {
+	reply, err := l.call(ctx, jobwire.Request{Op: jobwire.RollCall, Expired: errors.Is(cause, context.DeadlineExceeded)})
+	if err != nil || len(reply.Absent) == 0 {
 		return cause
 	}
-	for _, j := range reply.Launch.Jobs {
-		if absent := jobwire.Absent(j); ID(j.ID) == l.name.Job && len(absent) > 0 {
-			return &group.AbsentError{Ranks: absent, Err: cause}
-		}
-	}
-	return cause
+	return &group.AbsentError{Ranks: reply.Absent, Err: cause}
 }
 
 // listen follows restarts, and ends the process if the launcher has gone.
@@ -152,8 +159,13 @@ func (l *launched) listen(world *group.Group) {
 // depart tells the launcher that this rank is leaving. It comes before the peers
 // can tell, since of the ranks that fail, the one that departed first is blamed.
 func (l *launched) depart() {
-	if !l.departed.Swap(true) && l.lifeline != nil {
-		l.lifeline.Close()
+	if l.departed.Swap(true) {
+		return
+	}
+	for _, c := range []*jobwire.Client{l.lifeline, l.tether} {
+		if c != nil {
+			c.Close()
+		}
 	}
 }
 

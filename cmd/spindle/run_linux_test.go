@@ -102,6 +102,19 @@ func TestARestartEndsWhatTheEarlierEpochLeft(t *testing.T) {
 	p.exits(0)
 }
 
+func TestARestartedRankJoinsThoughASurvivorDoesNotAnswer(t *testing.T) {
+	p := newHost(t).command("SPINDLE_PEER_TIMEOUT=never run --restart 1 -n 4 RANK frozen")
+	r, w := osPipe(t)
+	p.Stdin = r
+	survivor := p.start().pids(1)[0]
+	require.NoError(t, unix.Kill(survivor, unix.SIGSTOP))
+	awaitState(t, "T", survivor)
+	w.Close()
+	assert.Equal(t, "0", p.await("back "))
+	require.NoError(t, unix.Kill(survivor, unix.SIGCONT))
+	p.exits(0)
+}
+
 func TestKillEndsASpawnedJobAloneAndALaunchWithAllItsJobs(t *testing.T) {
 	h := newHost(t)
 	p := h.command("run RANK nurse").start()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spindle-go/spindle"
 	"github.com/spindle-go/spindle/group"
+	"github.com/spindle-go/spindle/internal/jobwire"
 	"github.com/spindle-go/spindle/job"
 )
 
@@ -24,6 +26,9 @@ func init() {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	j, err := job.Join(ctx)
 	if err != nil {
+		if absent, ok := errors.AsType[*group.AbsentError](err); ok {
+			fmt.Println("absent", absent.Ranks, errors.Is(err, context.DeadlineExceeded))
+		}
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -106,6 +111,44 @@ var scenes = map[string]func(context.Context, *job.Job){
 		time.Sleep(200 * time.Millisecond)
 		os.Exit(3)
 	}),
+	// Its sockets end as under a kernel that releases the lowest descriptor first.
+	"die-upwards": domino(func(*job.Job) {
+		for fd := range 1000 {
+			_ = syscall.Shutdown(fd, syscall.SHUT_RDWR) // most are no sockets
+		}
+		time.Sleep(200 * time.Millisecond)
+		os.Exit(3)
+	}),
+	// Rank 0 fails when stdin ends. Of four ranks, 2 is not its neighbour.
+	"frozen": func(ctx context.Context, j *job.Job) {
+		switch rank := j.World().Rank(); {
+		case j.Name().Epoch > 0:
+			fmt.Fprintln(os.Stderr, "back", rank)
+		case rank == 0:
+			pid := hear(ctx, j.World(), 2)
+			roundUp(ctx, j.World(), 0)
+			fmt.Fprintln(os.Stderr, "pid", pid)
+			got(io.ReadAll(os.Stdin))
+			os.Exit(5)
+		default:
+			if rank == 2 {
+				must(j.World().Send(ctx, 0, 1, []byte(strconv.Itoa(os.Getpid()))))
+			}
+			roundUp(ctx, j.World(), 0)
+		}
+		must(got(j.Rejoin(ctx)).Barrier(ctx))
+	},
+	// It hangs up on the answer, as a Spawn does whose context ends just then.
+	"fickle": func(ctx context.Context, j *job.Job) {
+		c := got(jobwire.Dial(ctx, jobwire.Address(j.Name().Job.Family())))
+		command := []string{got(os.Executable()), rankArgument, "idle"}
+		reply := got(jobwire.Ask(ctx, c, jobwire.Request{
+			Op: jobwire.Spawn, From: jobwire.Process{Job: uint32(j.Name().Job)},
+			Programs: []jobwire.Program{{Count: 1, Command: jobwire.Convert[jobwire.Text](command)}},
+		}))
+		must(c.Close())
+		fmt.Println(got(j.Child(ctx, job.ID(reply.Job))).Wait(ctx))
+	},
 	"shrink": func(ctx context.Context, j *job.Job) {
 		if roundUp(ctx, j.World(), 1); j.World().Rank() == 1 {
 			os.Exit(4)

@@ -207,7 +207,7 @@ func TestTheFirstFailureEndsTheJobWithItsStatusAndOneLine(t *testing.T) {
 
 func TestTheRankThatFailedFirstIsBlamedAndNotThoseThatSawIt(t *testing.T) {
 	h := newHost(t)
-	for scene, status := range map[string]int{"exit": 3, "die": 137, "close-and-dawdle": 3} {
+	for scene, status := range map[string]int{"exit": 3, "die": 137, "die-upwards": 3, "close-and-dawdle": 3} {
 		_, stderr := h.run(status, "run --grace 1m -n 4 RANK "+scene)
 		assert.Contains(t, stderr, "spindle run: rank 2 (", scene)
 	}
@@ -227,6 +227,29 @@ func TestARankThatDoesNotJoinIsNamed(t *testing.T) {
 	assert.Regexp(t, `(?m)^job: .*rank 2 exited with status 0 without joining`, stderr)
 	_, stderr = h.run(1, "SPINDLE_JOB_TIMEOUT=1s run RANK sum : sleep 1000")
 	assert.Regexp(t, `(?m)^job: .*rank 1 never arrived`, stderr)
+}
+
+func TestWhenOneRanksTimeRunsOutAllThatHaveComeLearnWhoIsAbsent(t *testing.T) {
+	// Rank 1 starts once rank 0 has given up, so only the launcher can tell it.
+	p := newHost(t).command("run --keep-going -e SPINDLE_JOB_TIMEOUT=1s RANK sum : sh -c",
+		`trap 'exec "$@"' USR1; echo ready >&2; while :; do sleep 0.05; done`, "sh", "RANK", "sum",
+		":", "sh", "-c", `trap '' USR1; echo ready >&2; exec sleep 1000`).start()
+	for seen := 0; seen < 3; {
+		if line := p.await(""); line == "ready" || strings.HasSuffix(line, "the job goes on") {
+			seen++
+		}
+	}
+	require.NoError(t, p.Process.Signal(syscall.SIGUSR1))
+	p.await("spindle run: rank 1 ")
+	require.NoError(t, p.Process.Signal(syscall.SIGTERM))
+	p.exits(1)
+	assert.Equal(t, "absent [1 2] true\nabsent [1 2] true\n", p.stdout.String())
+}
+
+func TestJoinSaysSoIfTheLauncherHasTooFewDescriptors(t *testing.T) {
+	p := newHost(t).command("run -n 16 RANK sum")
+	p.Path, p.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -n 64 && exec "$@"`, "sh", p.Path}, p.Args[1:]...)
+	assert.Contains(t, p.start().exits(1), "raise ulimit -Hn")
 }
 
 func TestSurvivorsShrinkWhenTheJobKeepsGoing(t *testing.T) {
@@ -269,6 +292,11 @@ func TestASpawnedJobsMishapsAreItsParentsToHandle(t *testing.T) {
 		`.*deadline exceeded\nfailed with 3\n.*was ended on request\n$`, stdout)
 	_, stderr := h.run(3, "run RANK careless")
 	assert.Regexp(t, `rank 2 \(\[\[\d+,2\],2\]`, stderr)
+}
+
+func TestAJobWhoseSpawnGaveUpAtTheLastMomentIsEnded(t *testing.T) {
+	stdout, _ := newHost(t).run(0, "run RANK fickle")
+	assert.Contains(t, stdout, "was given up by the rank that spawned it")
 }
 
 func TestSpawnAndRejoinNeedTheLauncher(t *testing.T) {

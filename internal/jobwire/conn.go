@@ -92,7 +92,7 @@ func Ask(ctx context.Context, c *Client, request Request) (Reply, error) {
 	case isHangUp(err):
 		return Reply{}, ErrGone
 	case reply.Error != "":
-		return Reply{}, errors.New(reply.Error)
+		return reply, errors.New(reply.Error)
 	case err == nil && !reply.answers(request.Op):
 		return Reply{}, fmt.Errorf("the launcher's answer to %q is incomplete", request.Op)
 	}
@@ -103,6 +103,8 @@ func (r Reply) answers(op Op) bool {
 	switch op {
 	case Hello:
 		return r.Key != ""
+	case Tether, RollCall:
+		return true
 	case Wait, Kill:
 		return r.Outcome != nil
 	case Describe:
@@ -119,5 +121,9 @@ func Call(ctx context.Context, address string, request Request) (Reply, error) {
 		return Reply{}, err
 	}
 	defer c.Close()
-	return Ask(ctx, c, request)
+	reply, err := Ask(ctx, c, request)
+	if err == nil && request.Op == Spawn {
+		err = c.Send(Request{Op: Noted})
+	}
+	return reply, err
 }

@@ -8,17 +8,6 @@ import (
 	"sync"
 )
 
-// Absent lists the ranks that are running and have not arrived.
-func Absent(j Job) []int {
-	var absent []int
-	for i, rank := range j.Ranks {
-		if rank.State == Started {
-			absent = append(absent, i)
-		}
-	}
-	return absent
-}
-
 // List describes this user's launches, by family. With an error it still returns
 // those that answered before ctx ended.
 func List(ctx context.Context) ([]Launch, error) {

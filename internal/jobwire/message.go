@@ -4,7 +4,7 @@
 // A client connects to the launcher's Unix socket and sends a [Request]. Messages
 // are JSON, one to a line, and each carries the [Version]. Both sides refuse
 // another user. A connection serves one request, which closing it takes back.
-// Only that of [Hello] goes on: it lasts for as long as the rank is in its job.
+// Those of [Hello] and [Tether] last for as long as the rank is in its job.
 //
 //	rank                  launcher
 //	Hello             ->
@@ -41,13 +41,20 @@ type Op string
 const (
 	// Hello begins to join.
 	Hello Op = "hello"
+	// Tether opens a second connection whose end shows that the rank has left: see
+	// [DialLifeline]. The answer is empty.
+	Tether Op = "tether"
 	// Arrive gives the rank's Contact.
 	Arrive Op = "arrive"
-	// Noted answers one Reply.Replaced.
+	// RollCall comes from a rank that is about to give up its Join, and is answered
+	// with Absent.
+	RollCall Op = "roll call"
+	// Noted answers one Reply.Replaced, or the reply to Spawn.
 	Noted Op = "noted"
 	// Rejoin is answered with a new World when all ranks have asked.
 	Rejoin Op = "rejoin"
-	// Spawn starts Programs, and is answered like Child.
+	// Spawn starts Programs, and is answered like Child. The job is ended if the
+	// connection closes before the answer has been Noted.
 	Spawn Op = "spawn"
 	// Child is answered with Job and its World when its ranks have arrived.
 	Child Op = "child"
@@ -75,12 +82,17 @@ type Request struct {
 	Programs []Program       `json:"programs,omitzero"`
 	// Round is that of the last answer to Rejoin that the rank has received.
 	Round int `json:"round,omitzero"`
+	// Expired says that the reason for a RollCall is a deadline.
+	Expired bool `json:"expired,omitzero"`
 }
 
 // Reply is what the launcher sends.
 type Reply struct {
 	// Error says why the request has failed.
 	Error string `json:"error,omitzero"`
+	// Absent are the ranks that have not arrived. With Error, another rank's time has
+	// run out while it waited for them.
+	Absent []int `json:"absent,omitzero"`
 
 	Key string `json:"key,omitzero"`
 	// ProcessGroup is the one that was made for the rank.

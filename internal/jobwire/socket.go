@@ -111,8 +111,11 @@ func Dial(ctx context.Context, address string) (*Client, error) {
 }
 
 // DialLifeline is Dial for Hello. The launcher blames the rank whose connection
-// ended first, so that must end before the rank's peers can see it die. The kernel
-// releases a dead process's sockets from the highest descriptor down.
+// ended first, so one must end before the rank's peers can see it die. Linux
+// promises no order for a dead process's sockets: deferred to task work, they are
+// released from the highest descriptor down, and otherwise from the lowest up. So
+// this one is moved above the node's descriptors, and that of Tether, dialled
+// before the node opens, lies below them.
 func DialLifeline(ctx context.Context, address string) (*Client, error) {
 	socket, err := dial(ctx, address)
 	if err != nil {

@@ -31,9 +31,9 @@ type client struct {
 	sending   bool
 	dismissed bool // it is closed once unsent is empty
 	asked     bool
-	// rank has said Hello on it.
+	// rank has said Hello or Tether on it.
 	rank *process
-	// spawned is the job that it waits for, which is not wanted without it.
+	// spawned is the job that it has asked for, until it has noted the answer.
 	spawned *jobState
 }
 
@@ -135,7 +135,7 @@ func (k *keeper) hungUp(c *client, err error) {
 		k.depart(c.rank)
 		k.progress(c.rank.job)
 	}
-	if j := c.spawned; j != nil && !j.formed {
+	if j := c.spawned; j != nil {
 		j.told = true
 		k.stop(j, unix.SIGTERM, "was given up by the rank that spawned it")
 	}
@@ -149,6 +149,10 @@ func (k *keeper) serve(c *client, request jobwire.Request) error {
 	if c.rank != nil {
 		return k.serveLifeline(c.rank, request)
 	}
+	if c.spawned != nil && request.Op == jobwire.Noted {
+		c.spawned = nil
+		return nil
+	}
 	if c.asked {
 		return errors.New("a connection serves one request")
 	}
@@ -159,7 +163,7 @@ func (k *keeper) serve(c *client, request jobwire.Request) error {
 		return nil
 	case jobwire.Kill:
 		return k.kill(c, job.ID(request.Job))
-	case jobwire.Hello, jobwire.Rejoin, jobwire.Spawn, jobwire.Child, jobwire.Wait:
+	case jobwire.Hello, jobwire.Tether, jobwire.RollCall, jobwire.Rejoin, jobwire.Spawn, jobwire.Child, jobwire.Wait:
 		return k.serveRank(c, request)
 	}
 	return fmt.Errorf("the launcher knows no request %.32q: %w", request.Op, jobwire.ErrVersion)
@@ -178,6 +182,15 @@ func (k *keeper) serveRank(c *client, request jobwire.Request) error {
 	switch request.Op {
 	case jobwire.Hello:
 		return k.hello(c, p)
+	case jobwire.Tether:
+		if p.lifeline == nil {
+			return errors.New("the rank has not said hello")
+		}
+		return k.tie(c, p, jobwire.Reply{})
+	case jobwire.RollCall:
+		p.expired = request.Expired
+		c.answer(jobwire.Reply{Absent: j.absent()})
+		return nil
 	case jobwire.Rejoin:
 		return k.rejoin(c, p, request.Round)
 	case jobwire.Spawn:

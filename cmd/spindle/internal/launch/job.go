@@ -26,6 +26,8 @@ type jobState struct {
 	// formed says that all ranks have arrived, and joinErr that they never will.
 	formed  bool
 	joinErr error
+	// late are the ranks for which one has waited until its time ran out, if that is why.
+	late []int
 	// rejoined is the answer to the latest round of Rejoin.
 	rejoined jobwire.Reply
 

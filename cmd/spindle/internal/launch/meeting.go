@@ -6,23 +6,45 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/spindle-go/spindle"
 	"github.com/spindle-go/spindle/group"
 	"github.com/spindle-go/spindle/internal/jobwire"
 )
 
-// noticeLimit bounds a restarted rank's wait for survivors that do not answer.
-const noticeLimit = 2 * time.Second
+const (
+	// noticeLimit bounds a restarted rank's wait for survivors that do not answer.
+	noticeLimit = 2 * time.Second
+	// A rank that joins costs the keeper two pipes, a lifeline, a tether and a request.
+	descriptorsPerRank = 5
+	spareDescriptors   = 32
+)
 
 func (k *keeper) hello(c *client, p *process) error {
 	if p.lifeline != nil {
 		return fmt.Errorf("%v has called Join before: a rank joins once", p.name)
 	}
+	// Otherwise the last ranks would wait in the backlog until their time ran out.
+	var limit unix.Rlimit
+	need := uint64(descriptorsPerRank*len(k.running) + spareDescriptors)
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && limit.Cur < need {
+		return fmt.Errorf("the launcher needs %d descriptors for %d ranks, and may have %d: raise ulimit -Hn", need, len(k.running), limit.Cur)
+	}
+	err := k.tie(c, p, jobwire.Reply{Key: k.key, ProcessGroup: p.pid})
+	if err == nil {
+		p.lifeline = c
+	}
+	return err
+}
+
+// tie makes the end of c the departure of p.
+func (k *keeper) tie(c *client, p *process, reply jobwire.Reply) error {
 	if err := k.hangUps.watch(c); err != nil {
 		return err
 	}
-	c.rank, p.lifeline = p, c
-	c.send(jobwire.Reply{Key: k.key, ProcessGroup: p.pid})
+	c.rank = p
+	c.send(reply)
 	return nil
 }
 
@@ -64,7 +86,7 @@ func (k *keeper) progress(j *jobState) {
 	if j.formed || j.joinErr != nil {
 		for _, c := range j.waiting {
 			if j.formed {
-				c.answer(jobwire.Reply{Job: uint32(j.id), World: j.roster(j.bridge())})
+				c.send(jobwire.Reply{Job: uint32(j.id), World: j.roster(j.bridge())}) // the client hangs up
 			} else {
 				j.told = j.told || !c.dismissed
 				c.refuse(fmt.Errorf("job %v: %w", j.id, j.joinErr))
@@ -103,10 +125,24 @@ func (k *keeper) form(j *jobState) {
 		j.joinErr = fmt.Errorf("rank %d %s without joining", first.name.Rank, first.fate())
 	default:
 		j.joinErr = fmt.Errorf("rank %d %s before all had joined", first.name.Rank, first.fate())
-		if absent := jobwire.Absent(j.describe()); len(absent) > 0 {
+		if absent := j.absent(); len(absent) > 0 {
 			j.joinErr = &group.AbsentError{Ranks: absent, Err: j.joinErr}
+			if first.expired {
+				j.late = absent
+			}
 		}
 	}
+}
+
+// absent lists the ranks that are running and have not arrived.
+func (j *jobState) absent() []int {
+	var absent []int
+	for i, p := range j.ranks {
+		if !p.arrived && p.departure == 0 {
+			absent = append(absent, i)
+		}
+	}
+	return absent
 }
 
 // admit lets the ranks that wait in Join return.
@@ -116,7 +152,7 @@ func (j *jobState) admit() {
 		switch {
 		case !p.arrived || p.joined || p.departure != 0:
 		case j.joinErr != nil:
-			p.lifeline.refuse(j.joinErr)
+			p.lifeline.answer(jobwire.Reply{Error: j.joinErr.Error(), Absent: j.late})
 		case j.formed && (p.overdue || !j.awaitsNotes(p)):
 			if reply.World == nil {
 				reply.World = j.roster("world" + j.id.String())

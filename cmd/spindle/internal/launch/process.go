@@ -32,6 +32,8 @@ type process struct {
 	contact spindle.Contact
 	// arrived says that it waits in Join or has passed it, and joined that it has passed.
 	arrived, joined bool
+	// expired says that its Join has run out of time.
+	expired bool
 	// unnoted are the restarted ranks that it has been told of and not answered for.
 	unnoted []*process
 	// overdue says that it has waited long enough for such answers.
