@@ -54,7 +54,8 @@ func buildAndRunAgain() error {
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		return slices.ContainsFunc([]string{"SPINDLE_", "PSP_", "PMI", "OMPI_", "SLURM_", "JOB_"}, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
 	})
-	env = append(env, folderVariable+"="+folder, "SPINDLE_JOB_DIR="+folder, "PATH="+folder+":"+os.Getenv("PATH")+":/usr/sbin:/sbin")
+	// In a user namespace every user is root, so mpirun would share its folder with the real one.
+	env = append(env, folderVariable+"="+folder, "SPINDLE_JOB_DIR="+folder, "TMPDIR="+folder, "PATH="+folder+":"+os.Getenv("PATH")+":/usr/sbin:/sbin")
 	apart := &unix.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
 	if os.Getuid() != 0 {
 		apart.Cloneflags |= unix.CLONE_NEWUSER
