@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math/bits"
 	"sync/atomic"
-
-	"github.com/spindle-go/spindle/group/internal/schedule"
 )
 
 // recentCalls is how far back a rank can compare its calls with another's.
@@ -24,9 +22,7 @@ type calls struct {
 
 	// These belong to the call that runs.
 	tag        callTag
-	planned    schedule.Call
-	plannedFor callKind
-	plan       []schedule.Step
+	plans      plans
 	work, temp []byte
 
 	// These belong to checkStall.

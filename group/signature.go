@@ -15,7 +15,7 @@ type signature struct {
 	bytes   int
 }
 
-type callKind uint8
+type callKind uint
 
 const (
 	callBarrier callKind = iota + 1
@@ -36,8 +36,8 @@ var callNames = [...]string{
 }
 
 func (k callKind) String() string {
-	if k == 0 || int(k) >= len(callNames) {
-		return fmt.Sprintf("collective %d", uint8(k))
+	if k == 0 || k >= callKind(len(callNames)) {
+		return fmt.Sprintf("collective %d", uint(k))
 	}
 	return callNames[k]
 }
@@ -50,7 +50,7 @@ type callTag uint64
 
 const foldedLength = 1 << 26
 
-func (s signature) tag(seq uint64) callTag {
+func (s *signature) tag(seq uint64) callTag {
 	length := s.bytes
 	if length >= foldedLength {
 		length = foldedLength | length%(foldedLength-5) // a prime, so that round lengths differ
@@ -60,14 +60,14 @@ func (s signature) tag(seq uint64) callTag {
 
 func (t callTag) isFor(seq uint64) bool { return t != 0 && uint8(t>>56) == uint8(seq) }
 
-func (t callTag) signature() signature {
-	return signature{
+func (t callTag) signature() *signature {
+	return &signature{
 		kind: callKind(t >> 52 & 15), op: Op(t >> 48 & 15), element: reflect.Kind(t >> 43 & 31),
 		root: int(uint16(t >> 27)), bytes: int(t & (2*foldedLength - 1)),
 	}
 }
 
-func (s signature) String() string {
+func (s *signature) String() string {
 	var parts []string
 	switch s.kind {
 	case callBarrier, callSplit, callDup:

@@ -19,13 +19,27 @@ const (
 // merger sets dst to a op b. dst is one of the two.
 type merger interface{ merge(dst, a, b []byte) }
 
-// planFor returns this rank's steps in the running call. A loop usually repeats one.
+// plan is the steps of one call, kept because a loop usually repeats a few.
+type plan struct {
+	kind               callKind
+	root, count, width int
+	steps              []schedule.Step
+}
+
+// plans is a group's, and belongs to the call that runs.
+type plans struct {
+	kept  [8]plan
+	width int // of the running call
+}
+
+// planFor returns this rank's steps in the running call.
 func (g *Group) planFor(kind callKind, call schedule.Call, planner func([]schedule.Step, schedule.Call) []schedule.Step) []schedule.Step {
-	c := &g.calls
-	if c.plannedFor != kind || c.planned != call {
-		c.plan, c.plannedFor, c.planned = planner(c.plan[:0], call), kind, call
+	ps := &g.calls.plans
+	p := &ps.kept[(uint(kind)+uint(call.Root))%uint(len(ps.kept))]
+	if ps.width = call.Width; p.kind != kind || p.root != call.Root || p.count != call.Count || p.width != call.Width {
+		*p = plan{kind, call.Root, call.Count, call.Width, planner(p.steps[:0], call)}
 	}
-	return c.plan
+	return p.steps
 }
 
 func (g *Group) call(root, count, width int) schedule.Call {
@@ -43,7 +57,7 @@ func grow(buf *[]byte, n int) []byte {
 // run takes the steps of the running call. They send from src and receive into dst,
 // which are often the same.
 func (g *Group) run(ctx context.Context, plan []schedule.Step, src, dst []byte, m merger) error {
-	width := g.calls.planned.Width
+	width := g.calls.plans.width
 	for i := range plan {
 		s := &plan[i]
 		out, place := src[s.Send.Lo*width:s.Send.Hi*width], dst[s.Recv.Lo*width:s.Recv.Hi*width]

@@ -71,7 +71,12 @@ func (c Call) segment() int { return max(1, segmentBytes/max(1, c.Width)) }
 func (c Call) blocks(first, n int) Span { return Span{first * c.Count, (first + n) * c.Count} }
 
 // at is the rank that is distance places after base, around the ring.
-func (c Call) at(base, distance int) int { return ((base+distance)%c.Size + c.Size) % c.Size }
+func (c Call) at(base, distance int) int {
+	if rank := base + distance; uint(rank) < uint(c.Size) {
+		return rank
+	}
+	return ((base+distance)%c.Size + c.Size) % c.Size
+}
 
 // place is the rank's distance from the root.
 func (c Call) place() int { return c.at(c.Rank, -c.Root) }
