@@ -126,6 +126,9 @@ func (n *Node) Plugins() []PluginStatus {
 	return list
 }
 
+// Listening reports whether the node has a listener that is not closed.
+func (n *Node) Listening() bool { return n.control.Listening() }
+
 // Dial connects to the node that listens at addr: host:port, unix:/path or
 // unix:@name. The address only says where to meet; the connection gets the best
 // plugin that both sides can use. Dial gives up when ctx ends, and after

@@ -51,6 +51,14 @@ type Listener struct {
 // Listen accepts connections at addr from now on.
 func (n *Node) Listen(addr string) (*Listener, error) { return n.listen(addr, nil) }
 
+// Listening reports whether the node has an open listener.
+func (n *Node) Listening() bool {
+	for range n.listening.Range {
+		return true
+	}
+	return false
+}
+
 // Prepare calls f before the node's first actor is spawned. Unless addr is empty
 // it listens there, and tells f the listener's address.
 func (n *Node) Prepare(addr string, f func(addr string) error) (*Listener, error) {

@@ -123,6 +123,9 @@ func (g *Group) await(ctx context.Context, name string, rank int, m spindle.Matc
 		}
 		return g.outcome(name, rank, l, st, err)
 	}
+	if err := g.checkSuccessors(); err != nil {
+		return g.outcome(name, rank, nil, spindle.Status{}, err)
+	}
 	inner, cancel := context.WithCancel(ctx)
 	defer cancel()
 	w := &wildcard{canceler: &interruption{g.direct, m, cancel}}
@@ -166,6 +169,11 @@ func (g *Group) explainDirect(name string, rank int, l *link, err error) error {
 			p = l.peer
 		}
 		err = g.cause(p, err)
+		if _, gone := errors.AsType[*LostError](err); gone && l != nil && l.in != nil && name != "Send" {
+			if st, none := l.in.TryProbe(spindle.AnyTag); none == nil {
+				err = fmt.Errorf("%w; its message with tag %d is unread", err, st.Tag)
+			}
+		}
 	}
 	if rank == AnySource {
 		return g.failed(name+"(AnySource)", err)

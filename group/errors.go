@@ -3,6 +3,7 @@ package group
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spindle-go/spindle"
 )
@@ -37,7 +38,7 @@ func (e *LostError) Error() string {
 	case left(e.Err):
 		return fmt.Sprintf("rank %d (%q) has left", e.Rank, e.Name)
 	case e.Err != nil:
-		return fmt.Sprintf("rank %d is lost: %v", e.Rank, e.Err)
+		return fmt.Sprintf("rank %d (%q) is lost: %s", e.Rank, e.Name, strings.TrimPrefix(e.Err.Error(), fmt.Sprintf("%v: %q: ", spindle.ErrPeerLost, e.Name)))
 	}
 	return fmt.Sprintf("rank %d (%q) is lost", e.Rank, e.Name)
 }
@@ -58,5 +59,8 @@ func misuse(err error) error { return fmt.Errorf("%w: %w", ErrInvalid, err) }
 
 // failed says which call of which group err is from.
 func (g *Group) failed(call string, err error) error {
+	if g.rank == Undefined {
+		return fmt.Errorf("group %q: %s: %w", g.Name(), call, err)
+	}
 	return fmt.Errorf("group %q: %s at rank %d: %w", g.Name(), call, g.rank, err)
 }

@@ -248,6 +248,12 @@ func TestASuccessorGetsNothingOfItsPredecessorsAndTheLossIsToldOnce(t *testing.T
 	requireLost(t, g.Send(c.ctx, 1, 2, nil), 1)
 	require.NoError(t, g.Send(c.ctx, 1, 3, nil))
 	require.NoError(t, after.Send(c.ctx, 0, 3, nil))
+	_, err = g.Probe(c.ctx, 1, spindle.AnyTag)
+	require.NoError(t, err)
+	_, err = g.Recv(c.ctx, group.AnySource, spindle.AnyTag, nil)
+	requireLost(t, err, 1)
+	require.Equal(t, []int{1}, g.AckLost(), "though it has been replaced")
+	require.Empty(t, g.AckLost())
 	for _, g := range []*group.Group{g, after} {
 		st, err := g.Recv(c.ctx, group.AnySource, spindle.AnyTag, nil)
 		require.NoError(t, err)

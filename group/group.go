@@ -167,8 +167,11 @@ func (g *Group) peer(rank int) *peer {
 // Close frees the group in this process, and does not wait for the others. Its pending
 // and later calls fail with spindle.ErrClosed, and unread messages are discarded; what
 // Send has accepted still arrives. Groups that were made from it live on, and so do
-// the node's connections. Close is idempotent, and its error is always nil.
+// the node's connections. Close is idempotent, its error is always nil, and it does
+// nothing to the nil that Split may return.
 func (g *Group) Close() error {
-	g.mesh.remove(g)
+	if g != nil {
+		g.mesh.remove(g)
+	}
 	return nil
 }

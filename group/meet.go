@@ -90,6 +90,8 @@ func (m Meeting) check(node *spindle.Node) error {
 		return fmt.Errorf("rank %d has no address: give that of its listener", m.Rank)
 	case m.Root == "" && m.Rank != 0:
 		return errors.New("no address for rank 0")
+	case !node.Listening():
+		return fmt.Errorf("the node does not listen: call Listen(%q) first", m.Addr)
 	}
 	return nil
 }

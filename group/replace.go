@@ -6,8 +6,9 @@ import "github.com/spindle-go/spindle"
 // started in a lost member's place. Each member calls it for itself. The new process
 // gets nothing that was sent to the old, whose unread messages are discarded.
 //
-// Point-to-point calls work again, after one of them has reported the loss. Collectives
-// do not, in g or in the groups made from it, which keep the old member: for those, form
+// Point-to-point calls work again once the program has heard of the loss: the first that
+// names the rank fails, unless another has, and those on AnySource fail until AckLost.
+// Collectives do not, in g or in the groups made from it, which keep the old member: for those, form
 // a new group.
 func (g *Group) Replace(rank int, successor spindle.Contact) error {
 	m := g.mesh

@@ -60,6 +60,9 @@ func (g *Group) PostSend(rank int, tag spindle.Tag, data []byte) *Request {
 func (g *Group) PostRecv(rank int, m spindle.Match, buf []byte) *Request {
 	r := g.newRequest("Recv", rank)
 	if rank == AnySource {
+		if err := g.checkSuccessors(); err != nil {
+			return r.refuse(err)
+		}
 		r.inner = g.direct.PostRecv(m, buf)
 		r.watch.canceler = r.inner
 		g.watch(&r.watch)

@@ -56,7 +56,7 @@ type elements[T any] []T
 func (buf elements[T]) finish(st Status, err error) (Status, error) {
 	datatype.NormalizeBools(buf)
 	if t := reflect.TypeFor[T](); err == nil && st.N != 0 && st.N%int(t.Size()) != 0 {
-		err = fmt.Errorf("group: %w: rank %d has sent %d bytes, which is no whole number of %v", ErrMismatch, st.Rank, st.N, t)
+		err = fmt.Errorf("group: %w: rank %d has sent %d bytes, which is no whole number of %v (%d bytes with its padding, which a layout leaves out)", ErrMismatch, st.Rank, st.N, t, t.Size())
 	}
 	return st, err
 }

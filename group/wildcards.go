@@ -80,13 +80,8 @@ func (g *Group) interruptWildcards() {
 
 // whyNoSender returns why a call on AnySource must not wait, and for whom.
 func (g *Group) whyNoSender() (*peer, error) {
-	for _, p := range g.wild.untold {
-		return p, g.lost(p)
-	}
-	for _, rank := range g.lostRanks() {
-		if p := g.peer(rank); !g.wild.acked[p] {
-			return p, g.lost(p)
-		}
+	if unacked := g.unacked(); len(unacked) != 0 {
+		return unacked[0], fmt.Errorf("%w (AckLost lets such a call go on)", g.lost(unacked[0]))
 	}
 	var last *peer
 	for rank := range g.Size() {
@@ -100,6 +95,34 @@ func (g *Group) whyNoSender() (*peer, error) {
 		return nil, nil
 	}
 	return last, fmt.Errorf("no other member is left to send: %w", g.lost(last))
+}
+
+// unacked returns the members whose death AckLost has not returned, the earliest first.
+func (g *Group) unacked() (dead []*peer) {
+	for _, p := range g.mesh.losses {
+		rank := g.FromWorldRank(p.place)
+		if rank != Undefined && !g.wild.acked[p] && (g.id == g.mesh.id || g.peer(rank) == p) {
+			dead = append(dead, p)
+		}
+	}
+	return dead
+}
+
+// checkSuccessors fails a call on AnySource that could take a successor's message for
+// that of the member whom it has replaced.
+func (g *Group) checkSuccessors() error {
+	if !g.wild.doubt.Load() {
+		return nil
+	}
+	g.mesh.mu.Lock()
+	defer g.mesh.mu.Unlock()
+	for _, p := range g.unacked() {
+		if g.peer(g.FromWorldRank(p.place)) != p {
+			g.tell(p)
+			return fmt.Errorf("%w, and has been replaced (AckLost lets such a call go on)", g.lost(p))
+		}
+	}
+	return nil
 }
 
 // tell notes that the program has heard of p's end. The caller holds mesh.mu.
@@ -127,19 +150,21 @@ func (g *Group) possibleSender() *peer {
 	return nil
 }
 
-// AckLost is [Group.Lost], and lets receives from AnySource wait again in spite of those
-// losses. Until then each that would wait fails, since the sender may be among them.
-func (g *Group) AckLost() []int {
+// AckLost returns the ranks that have died since its last call, the earliest first, whether
+// or not they have been replaced. Until it has, a receive from AnySource that would wait
+// fails, since the sender may be among them. So does any other, if one has been replaced.
+func (g *Group) AckLost() (ranks []int) {
 	g.mesh.mu.Lock()
 	defer g.mesh.mu.Unlock()
 	if g.wild.acked == nil {
 		g.wild.acked = map[*peer]bool{}
 	}
-	ranks := g.lostRanks()
-	for _, rank := range ranks {
-		g.wild.acked[g.peer(rank)] = true
-		g.tell(g.peer(rank))
+	for _, p := range g.unacked() {
+		g.wild.acked[p] = true
+		g.tell(p)
+		ranks = append(ranks, g.FromWorldRank(p.place))
 	}
+	g.interruptWildcards()
 	return ranks
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/spindle-go/spindle"
 	"github.com/spindle-go/spindle/group"
@@ -44,7 +45,7 @@ type ExitError struct {
 	Reason string
 }
 
-func (e *ExitError) Error() string { return "job: " + e.Reason }
+func (e *ExitError) Error() string { return "job: " + strings.TrimPrefix(e.Reason, "job ") }
 
 // Spawn has spindle run start another job of this family, and returns when all of
 // its ranks have called Join. One rank calls it; the others can pass the ID to

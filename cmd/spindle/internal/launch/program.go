@@ -39,7 +39,9 @@ func locate(p jobwire.Program) (*program, error) {
 		return exec.LookPath(path)
 	}
 	if strings.Contains(name, "/") {
-		if found.path, err = within(name); err != nil {
+		if found.path, err = within(name); err != nil && p.Dir != "" && !filepath.IsAbs(name) {
+			return nil, fmt.Errorf("program %q in --dir %q: %w", name, p.Dir, bare(err))
+		} else if err != nil {
 			return nil, fmt.Errorf("program %q: %w", name, bare(err))
 		}
 		return found, nil
@@ -51,6 +53,9 @@ func locate(p jobwire.Program) (*program, error) {
 	}
 	if _, err := within(name); err == nil {
 		return nil, fmt.Errorf("program %q is not in PATH: write ./%s", name, name)
+	}
+	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
+		return nil, fmt.Errorf("program %q is not in PATH, and the file here is not executable: for a schema file, write --schema", name)
 	}
 	return nil, fmt.Errorf("program %q is not in PATH", name)
 }

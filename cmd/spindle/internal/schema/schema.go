@@ -68,7 +68,7 @@ func parse(words []string) (jobwire.Program, error) {
 	set.SetOutput(io.Discard)
 	f.AddTo(set)
 	if err := set.Parse(words); err != nil {
-		return jobwire.Program{}, fmt.Errorf("%w: here a program takes -n, --env and --dir", err)
+		return jobwire.Program{}, fmt.Errorf("%w: here a program takes -n, --env and --dir, and the job's flags follow spindle run", err)
 	}
 	return f.program(set, set.Args())
 }
