@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spindle-go/spindle/internal/address"
 	"github.com/spindle-go/spindle/internal/engine"
+	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/internal/handshake"
 	"github.com/spindle-go/spindle/internal/relink"
 	"github.com/spindle-go/spindle/internal/wire"
@@ -59,13 +61,14 @@ type connActor struct {
 
 	wanted, made, announced, closeWanted bool
 	suspension
+	serial   uint64 // among the node's connections
 	watchdog watchdog
 	timer    *time.Timer
 	grace    *time.Timer // of putOffClose
 }
 
 func newConnActor(parent context.Context, n *Node, o origin) *connActor {
-	a := &connActor{node: n, conn: newConn(n), origin: o, session: rand.Text()}
+	a := &connActor{node: n, conn: newConn(n), origin: o, session: rand.Text(), serial: n.serials.Add(1)}
 	a.handshake, a.interrupt = context.WithCancelCause(parent)
 	a.Become(a.handshaking)
 	return a
@@ -181,7 +184,7 @@ func (a *connActor) ended(actor.Context) {}
 
 func (a *connActor) newEngine() {
 	c := a.conn
-	c.engine = a.node.opts.Engine.NewConn(engine.ConnOptions{Owner: c, Peer: c.Info().PeerName})
+	c.engine = a.node.opts.Engine.NewConn(engine.ConnOptions{Owner: c, Peer: c.Info().PeerName, PeerID: c.Info().PeerID})
 	close(c.usable)
 }
 
@@ -194,6 +197,7 @@ func (a *connActor) establish(o outcome) {
 	if c.engine == nil {
 		a.newEngine()
 	}
+	c.engine.SetPeer(event.Peer{Name: o.Peer.Name, ID: o.Peer.ID, Conn: a.sharedID(o)})
 	if slices.Contains(o.Peer.Features, wire.Feature) {
 		c.engine.Extend()
 	}
@@ -218,6 +222,17 @@ func (a *connActor) establish(o outcome) {
 		c.engine.BeginClose()
 		a.look()
 	}
+}
+
+// sharedID is what both ends call the connection.
+func (a *connActor) sharedID(o outcome) string {
+	switch {
+	case o.dialer:
+		return fmt.Sprintf("%s/%d", a.node.id, a.serial)
+	case o.Peer.Serial != 0:
+		return fmt.Sprintf("%s/%d", o.Peer.ID, o.Peer.Serial)
+	}
+	return ""
 }
 
 // useLink gives the engine, which has none, a link.

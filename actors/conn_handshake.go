@@ -119,7 +119,7 @@ func (a *connActor) dialAndShake(ctx context.Context, terms handshake.Terms, con
 		return outcome{sock: sock, err: err}.settled(n)
 	}
 	return n.shake(ctx, sock, true, func(local *handshake.Local) {
-		terms.Reconnect = local.Reconnect
+		terms.Reconnect, terms.Serial = local.Reconnect, a.serial
 		if terms.Reconnect > 0 {
 			terms.Session = a.session
 		}

@@ -49,7 +49,8 @@ type Node struct {
 	events   events
 	registry registry
 	timers   sync.Mutex
-	conns    atomic.Int64 // counted against MaxConns
+	conns    atomic.Int64  // counted against MaxConns
+	serials  atomic.Uint64 // of all that it has ever had
 	// listening has each listener under the ways to write its address. It only
 	// serves to explain why an address is in use.
 	listening sync.Map

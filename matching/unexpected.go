@@ -1,5 +1,7 @@
 package matching
 
+import "iter"
+
 // maxViews is for how many masks an Unexpected keeps a table.
 const maxViews = 16
 
@@ -69,6 +71,15 @@ func (u *Unexpected[T]) Remove(m *Message[T]) {
 	u.q.unlink(e)
 	if u.q.len < u.q.floor {
 		u.q.dropIndex()
+	}
+}
+
+// All yields the values of the messages in order. The queue must not change meanwhile.
+func (u *Unexpected[T]) All() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for e := u.q.head; e != nil && yield(e.Value); {
+			e = e.next
+		}
 	}
 }
 

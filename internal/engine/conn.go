@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/spindle-go/spindle/internal/cpu"
+	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/matching"
 	"github.com/spindle-go/spindle/plugins"
@@ -29,7 +30,7 @@ type Owner interface {
 type ConnOptions struct {
 	Owner Owner
 	// Peer names the other side in errors and logs.
-	Peer string
+	Peer, PeerID string
 }
 
 // Conn is the data plane's side of a connection.
@@ -103,6 +104,9 @@ type Conn struct {
 	peerBuffers  atomic.Int32  // mapped, with those that have left their slots
 	warnedOfView bool
 
+	info          *event.Peer
+	left, arrived uint64 // messages, while observed
+
 	started, wanted, peerRenewed bool
 	pause
 	closure
@@ -159,7 +163,7 @@ const noOp = ^uint32(0)
 // NewConn makes a connection that has no link yet.
 func (e *Engine) NewConn(o ConnOptions) *Conn {
 	c := &Conn{
-		e: e, owner: o.Owner, peer: o.Peer,
+		e: e, owner: o.Owner, peer: o.Peer, info: &event.Peer{Name: o.Peer, ID: o.PeerID},
 		lastID: wire.FirstCount, flushes: flushes{pings: wire.FirstCount, pongs: wire.FirstCount},
 		budget:   newBudget(e.opts.ConnBudget),
 		lanes:    map[*Space]*Lane{},

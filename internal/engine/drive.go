@@ -30,10 +30,10 @@ func (e *Engine) drive(ctx context.Context, w *waiter) {
 		if worked || wait.polling() && polls%clockPolls != 0 {
 			if !worked {
 				cpu.Pause()
-			} else if polls%4 == 0 && !e.checkIn(ctx) {
+			} else if polls%4 == 0 && !e.checkIn(ctx, w) {
 				break
 			}
-		} else if !e.checkIn(ctx) || e.rest(&wait, w) {
+		} else if !e.checkIn(ctx, w) || e.rest(&wait, w) {
 			break
 		}
 		if e.contenders.Load() != 0 {
@@ -49,8 +49,10 @@ func (e *Engine) drive(ctx context.Context, w *waiter) {
 }
 
 // checkIn does the chores that need the clock, and reports whether ctx lives.
-func (e *Engine) checkIn(ctx context.Context) bool {
-	e.keepUp(e.now())
+func (e *Engine) checkIn(ctx context.Context, w *waiter) bool {
+	now := e.now()
+	e.enrol(ctx, w, now)
+	e.keepUp(now)
 	return ctx.Err() == nil
 }
 

@@ -80,7 +80,7 @@ func (s *Space) Recv(ctx context.Context, from *Lane, m Match, buf []byte) (Stat
 	if e.polls++; e.polls >= beatPolls {
 		e.beat(l)
 	}
-	if l == nil || !l.conn.hot || l.conn.outgoing || l.conn.closing || s.closed || e.commands.Load() != nil ||
+	if l == nil || !l.conn.hot || l.conn.outgoing || l.conn.closing || s.slow || e.commands.Load() != nil ||
 		s.unexpected.Len() != 0 && s.unexpected.Find(pattern(from, m)) != nil {
 		return s.recvQueued(ctx, from, m, buf)
 	}

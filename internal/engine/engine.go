@@ -57,8 +57,10 @@ type Engine struct {
 	polls   int     // since the last beat
 	calls   uint64  // blocking calls so far
 	ticking bool
-	idle    idlePolicy
-	turns   turns
+	// observed says that a recorder is set; watched is the same, for reading without mu.
+	observed bool
+	idle     idlePolicy
+	turns    turns
 
 	announced   list[inbound] // unmatched and not yet due to be pulled, oldest first
 	deliverable list[Lane]    // may have messages for handlers
@@ -69,6 +71,10 @@ type Engine struct {
 	windows  map[windowKey]*Window
 	retiring sync.WaitGroup // goroutines that give up views and windows
 	copying  list[Request]  // receives of loaned messages
+
+	watched   atomic.Bool
+	recording recording
+	census    census
 
 	handling handling
 	upkeep   upkeep

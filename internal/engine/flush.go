@@ -23,6 +23,7 @@ func (c *Conn) Flush(ctx context.Context) error {
 	r := newRequest(kindFlush, c.main.space, c.main, nil)
 	c.e.lock()
 	c.e.calls++
+	r.activate(Match{})
 	switch {
 	case c.closing:
 		r.complete(c.sendErr)

@@ -46,7 +46,7 @@ func (l *Lane) runHandlers(h *handler, tag uint64, data []byte, more int) *plugi
 		}
 		inside, e.handling.running = false, false
 
-		if more == 0 || e.driver != driver || driver.ready || !c.hot || c.outgoing || c.closing ||
+		if more == 0 || e.driver != driver || driver.ready || !c.hot || c.outgoing || c.closing || s.slow ||
 			l.backlog || l.paused() || s.posted.Len() != 0 || len(s.handlers) == 0 || s.handlers[0] != h {
 			return nil
 		}

@@ -105,7 +105,7 @@ func (s *Space) pollAlone(l *Lane, m Match) *plugins.Frame {
 	if e.polls++; e.polls >= beatPolls {
 		e.beat(l)
 	}
-	if l == nil || !l.conn.hot || l.conn.outgoing || l.conn.closing || s.closed || e.commands.Load() != nil || s.find(l, m) != nil {
+	if l == nil || !l.conn.hot || l.conn.outgoing || l.conn.closing || s.slow || e.commands.Load() != nil || s.find(l, m) != nil {
 		return nil
 	}
 	for i := range quickPolls {

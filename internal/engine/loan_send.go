@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/plugins"
 )
@@ -89,6 +90,7 @@ func (l *Lane) putQueuedLoan(r *Request) bool {
 	default:
 		c.progress++
 		r.node.remove()
+		r.note(event.Left)
 		r.sent()
 	}
 	return true

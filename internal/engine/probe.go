@@ -15,6 +15,7 @@ func (s *Space) Probe(ctx context.Context, from *Lane, m Match) (Status, error) 
 	r := newRequest(kindProbe, s, from, nil)
 	s.e.lock()
 	s.e.calls++
+	r.activate(m)
 	if msg := s.find(from, m); msg != nil {
 		r.answer(msg)
 	} else if err := s.exhausted(from); err != nil {

@@ -5,13 +5,14 @@ import (
 	"fmt"
 
 	"github.com/spindle-go/spindle/internal/errs"
+	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/plugins"
 )
 
 // recvQueued is the rest of Recv, which holds mu, when the fast path does not
 // serve.
 func (s *Space) recvQueued(ctx context.Context, from *Lane, m Match, buf []byte) (Status, error) {
-	if msg := s.find(from, m); msg != nil && msg.transfer == nil && msg.loaned == nil {
+	if msg := s.find(from, m); msg != nil && msg.transfer == nil && msg.loaned == nil && !s.slow {
 		st := msg.status()
 		st.N = copy(buf, msg.payload())
 		msg.discard()
@@ -103,28 +104,38 @@ func (s *Space) find(from *Lane, m Match) *message {
 // post matches a new receive to a message that waits, or else queues it.
 func (r *Request) post(m Match) {
 	s := r.space
-	if msg := s.find(r.lane, m); msg != nil {
+	r.activate(m)
+	msg := s.find(r.lane, m)
+	if r.serial != 0 {
+		r.reportSearch(msg)
+	}
+	if msg != nil {
 		s.posted.Stamp(&r.posted, pattern(r.lane, m))
 		r.take(msg)
 	} else if err := s.exhausted(r.lane); err != nil {
 		r.complete(err)
 	} else {
 		s.posted.Add(&r.posted, pattern(r.lane, m))
+		r.note(event.InsertPosted)
 	}
 }
 
 // repost returns a receive to its place after its message was withdrawn.
 func (r *Request) repost() {
 	s, p := r.space, r.posted.Pattern()
-	r.status = Status{}
+	r.status, r.message = Status{}, 0
 	if r.abandoned != nil {
 		r.complete(r.abandoned)
 	} else if msg := s.find(r.lane, Match{p.Tag, p.Ignore}); msg != nil {
+		if r.serial != 0 {
+			r.reportTaking(msg)
+		}
 		r.take(msg)
 	} else if err := s.exhausted(r.lane); err != nil {
 		r.complete(err)
 	} else {
 		s.posted.Restore(&r.posted)
+		r.note(event.InsertPosted)
 	}
 }
 
@@ -161,7 +172,7 @@ func (r *Request) match(l *Lane, tag uint64, length int, loaned bool) bool {
 	if r.owned = nil; r.kind == kindBorrow && loaned {
 		return true
 	}
-	if limit := r.e.opts.MaxAlloc; length > limit {
+	if limit := r.e.opts.MaxAlloc; !r.canTake(length, loaned) {
 		r.complete(fmt.Errorf("%w: %d bytes from %q, and MaxAlloc is %d: take it with Recv, or raise SPINDLE_MAX_ALLOC", errs.ErrTooLarge, length, c.peer, limit))
 		return false
 	}
@@ -172,6 +183,10 @@ func (r *Request) match(l *Lane, tag uint64, length int, loaned bool) bool {
 		r.buf = make([]byte, length)
 	}
 	return true
+}
+
+func (r *Request) canTake(length int, loaned bool) bool {
+	return r.kind == kindRecv || r.kind == kindBorrow && loaned || length <= r.e.opts.MaxAlloc
 }
 
 // received completes a receive whose buffer has been filled.
@@ -190,17 +205,27 @@ func truncation(st Status) error {
 // claim removes and returns the earliest posted receive that takes a new
 // message, or nil.
 func (l *Lane) claim(tag uint64, length int, loaned bool) *Request {
+	observed := l.conn.e.observed
+	if observed {
+		l.reportArrival(tag, length)
+	}
 	for q := &l.space.posted; q.Len() != 0; {
 		entry := q.Find(l.conn.source, tag)
 		if entry == nil {
 			break
 		}
-		q.Remove(entry)
-		if r := entry.Value; r.match(l, tag, length, loaned) {
+		r := entry.Value
+		if r.unpost(q); r.match(l, tag, length, loaned) {
+			if observed {
+				l.reportClaim(r, tag, length)
+			}
 			return r
 		}
 	}
 	if l.space.closed {
+		if observed {
+			l.reportClaim(nil, tag, length)
+		}
 		r := l.space.sink()
 		r.match(l, tag, length, loaned)
 		return r

@@ -22,7 +22,7 @@ func (w *RemoteWindow) Put(ctx context.Context, off int64, data []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if v := w.view.Load(); v != nil && w.bounds.allows(plugins.MayWrite, off, len(data)) && v.Enter() {
+	if v := w.view.Load(); v != nil && !w.observed.Load() && w.bounds.allows(plugins.MayWrite, off, len(data)) && v.Enter() {
 		if len(data) == 8 { // a flag or a counter, for which the call would be most of the work
 			*(*[8]byte)(v.Data[off:]) = [8]byte(data)
 		} else {
@@ -38,7 +38,7 @@ func (w *RemoteWindow) Get(ctx context.Context, off int64, buf []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if v := w.view.Load(); v != nil && w.bounds.allows(plugins.MayRead, off, len(buf)) {
+	if v := w.view.Load(); v != nil && !w.observed.Load() && w.bounds.allows(plugins.MayRead, off, len(buf)) {
 		if cpu.Copy(buf, v.Data[off:][:len(buf)]); v.Live() {
 			return nil
 		}
@@ -61,7 +61,7 @@ func (w *RemoteWindow) Atomic(ctx context.Context, kind AtomicKind, off int64, o
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	if v := w.view.Load(); v != nil && w.bounds.allows(plugins.MayAtomic, off, 8) && off&7 == 0 && v.Enter() {
+	if v := w.view.Load(); v != nil && !w.observed.Load() && w.bounds.allows(plugins.MayAtomic, off, 8) && off&7 == 0 && v.Enter() {
 		switch word := combine.Word(v.Data[off:]); kind {
 		case FetchAdd:
 			was = word.Add(operand) - operand

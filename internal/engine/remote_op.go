@@ -149,6 +149,9 @@ func (op *windowOp) start() (r *Request, queued bool) {
 	if op.err == nil && op.kind != wire.Attach && op.kind != flushKind {
 		right, element := demands(op.kind, op.rule)
 		op.err = op.refusal(w.bounds.judge(right, op.off, op.length, element))
+		if op.err == nil && w.observed.Load() {
+			op.reportAccess()
+		}
 	}
 	for tried := false; op.err == nil; tried = true {
 		var done bool
@@ -184,6 +187,9 @@ func (op *windowOp) submit() {
 		op.err = fmt.Errorf("%w: RemoteWindow.Close was called, or %q has closed it", errs.ErrWindowClosed, c.peer)
 		op.complete()
 	default:
+		if op.r != nil {
+			op.r.activate(Match{})
+		}
 		c.want()
 		c.enqueue(op)
 		c.transmit()

@@ -26,6 +26,8 @@ type RemoteWindow struct {
 	// that none is overtaken; until then it waits in spare.
 	view  atomic.Pointer[shared.View]
 	spare *shared.View
+	// observed turns the fast path aside; it is written under mu.
+	observed atomic.Bool
 	// token reaches the window through the link's hardware, with those rights.
 	token      []byte
 	cardRights plugins.Rights
@@ -68,6 +70,7 @@ func (w *RemoteWindow) takeHandle() error {
 	if c.access == nil {
 		c.access = &access{}
 	}
+	w.observed.Store(c.e.observed)
 	switch rs := &c.access.remotes; {
 	case c.sendErr != nil:
 		return c.sendErr

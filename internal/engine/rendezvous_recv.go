@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spindle-go/spindle/internal/cpu"
+	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/rendezvous"
 )
@@ -162,6 +163,9 @@ func (c *Conn) acceptData(id uint64, data []byte) error {
 	}
 	if len(data) == 0 && t.State() != rendezvous.Complete {
 		return errors.New("an empty piece of a transfer")
+	}
+	if t.req != nil {
+		t.req.note(event.TransferBegin)
 	}
 	c.pieces++
 	c.progress++

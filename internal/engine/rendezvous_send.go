@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 
+	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/plugins"
 	"github.com/spindle-go/spindle/rendezvous"
@@ -26,6 +27,7 @@ func (l *Lane) putAnnouncement(r *Request) {
 	c.progress++
 	l.envelopes--
 	r.node.remove()
+	r.note(event.Left)
 	r.id = c.lastID
 	r.sender.Announce(r.status.Len)
 	c.outbound[r.id] = r
@@ -88,6 +90,7 @@ func (c *Conn) putPiece() {
 func (c *Conn) advance(r *Request, n int) bool {
 	r.buf = r.buf[n:]
 	r.sender.Sent(n)
+	r.note(event.TransferBegin)
 	c.progress++
 	if r.sender.State() != rendezvous.Complete {
 		return false

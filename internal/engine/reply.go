@@ -55,6 +55,9 @@ func (l *Lane) retryEager(tag uint64, data []byte) error {
 	if cost := len(data) + wire.MessageCharge; l.credit < cost {
 		l.ask(cost)
 	} else if l.putEager(tag, data) {
+		if c.e.observed {
+			l.reportEager(tag, data)
+		}
 		return nil
 	}
 	return errs.ErrWouldBlock
@@ -88,6 +91,7 @@ func (l *Lane) submitCopy(tag uint64, data []byte) {
 	r.owned, r.copyNo = b, c.lastCopy
 	c.copies.push(&r.copyNode, r)
 	l.copied += len(data) + copyCharge
+	r.activate(Match{})
 	l.queueSend(r)
 }
 

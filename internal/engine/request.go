@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/matching"
 	"github.com/spindle-go/spindle/rendezvous"
 )
@@ -64,6 +65,10 @@ type operation struct {
 	loaned *peerBuffer // that a receive's message lies in
 	op     *windowOp
 
+	want                   Match  // of a receive or a probe
+	serial, message        uint64 // in events; serial is 0 unless it is observed
+	transferring, notified bool   // so far in its events
+
 	node, copyNode node[Request]
 }
 
@@ -91,10 +96,12 @@ func (r *Request) Release() {
 func (r *Request) complete(err error) {
 	e, done, isCopy := r.e, r.done, r.kind == kindSendCopy
 	r.err, r.parts = err, nil
+	r.note(event.Complete)
 	if r.kind != kindBorrow {
 		r.owned.release()
 	}
 	if isCopy {
+		r.note(event.Notify)
 		r.lane.copyGone(r)
 	}
 	if r.kind != kindRecvAlloc && r.kind != kindBorrow {
@@ -151,6 +158,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 			return Status{}, err
 		}
 	}
+	r.notify()
 	return r.status, r.err
 }
 
@@ -168,10 +176,12 @@ func (e *Engine) awaitAny(ctx context.Context, rs []*Request) error {
 	for _, r := range rs {
 		if r != nil {
 			r.waiters = append(r.waiters, w)
-			w.expects = r.expected()
+			w.expects, w.requests = r.expected(), append(w.requests, r)
 		}
 	}
+	w.requests[0].note(event.WaitBegin)
 	err := e.await(ctx, w)
+	w.requests[0].note(event.WaitEnd)
 	for _, r := range rs {
 		if r != nil && len(r.waiters) != 0 {
 			r.waiters = slices.DeleteFunc(r.waiters, func(x *waiter) bool { return x == w })
@@ -205,6 +215,7 @@ func WaitAny(ctx context.Context, rs []*Request) (int, error) {
 		}
 	}
 	i := firstFinished(rs)
+	rs[i].notify()
 	return i, rs[i].err
 }
 
@@ -236,6 +247,7 @@ func (r *Request) finish(ctx context.Context) {
 	if err := r.await(ctx); err != nil && !r.cancel(err) {
 		_ = r.await(context.Background()) // fails only with its context
 	}
+	r.note(event.Notify)
 }
 
 // Cancel ends the request without effect, and reports whether it could.
@@ -256,7 +268,7 @@ func (r *Request) cancel(err error) bool {
 			r.abandoned = err
 			return false
 		}
-		r.space.posted.Remove(&r.posted)
+		r.unpost(&r.space.posted)
 	case kindProbe:
 		r.space.probes.Remove(&r.posted)
 	case kindFlush:

@@ -115,6 +115,7 @@ func (l *Lane) sendAndWait(ctx context.Context, r *Request) error {
 
 // submit queues a send, and moves it as far as it can go now.
 func (l *Lane) submit(r *Request) {
+	r.activate(Match{})
 	l.collectCredit(r.status.Len)
 	if err := l.admit(r.status.Len); err != nil {
 		r.complete(err)

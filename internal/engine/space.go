@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 
+	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/matching"
 )
@@ -29,6 +30,7 @@ type Space struct {
 	probes     matching.Posted[*Request]
 	unexpected matching.Unexpected[*message]
 	handlers   []*handler // in the order they were added
+	slow       bool       // the fast paths are not to be taken: it is closed, or observed
 	recent     *Lane      // where a node-wide receive expects its message
 
 	name    string
@@ -36,6 +38,9 @@ type Space struct {
 	closed  bool
 	opened  bool // by the program, not only by a peer
 	lanes   int
+
+	info      event.Space
+	datatypes datatypes
 }
 
 // Space opens the space with that name, unless it has been closed.
@@ -50,7 +55,7 @@ func (e *Engine) Space(name string) *Space {
 func (e *Engine) space(name string) *Space {
 	s := e.spaces[name]
 	if s == nil {
-		s = &Space{e: e, name: name}
+		s = &Space{e: e, name: name, slow: e.observed, info: event.Space{Name: name}}
 		if len(name) > wire.MaxSpaceName {
 			s.invalid = fmt.Errorf("spindle: the name of space %.20q... has %d bytes; the limit is %d", name, len(name), wire.MaxSpaceName)
 		}
@@ -97,7 +102,7 @@ func (s *Space) failReceives(src matching.Source, err error) {
 			continue
 		}
 		for _, r := range q.OfSource(src) {
-			q.Remove(&r.posted)
+			r.unpost(q)
 			r.complete(err)
 		}
 	}

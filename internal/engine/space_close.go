@@ -19,7 +19,7 @@ func (s *Space) Close() {
 	if s.closed || s.name == "" {
 		return
 	}
-	s.closed, s.recent = true, nil
+	s.closed, s.slow, s.recent = true, true, nil
 	s.invalid = fmt.Errorf("%w: space %q was closed here", errs.ErrClosed, s.name)
 	e.turns.wanted -= len(s.handlers)
 	s.handlers = nil

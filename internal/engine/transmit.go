@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/plugins"
 )
@@ -51,7 +52,7 @@ func (c *Conn) transmitLocked() bool {
 		c.held = false
 	}
 	c.stalled = c.stalled || c.held
-	c.clear = c.controls.len() == 0 && c.sendErr == nil && !c.pausing && c.fences.len == 0
+	c.clear = c.controls.len() == 0 && c.sendErr == nil && !c.pausing && c.fences.len == 0 && !c.e.observed
 	c.outgoing = c.stalled || c.ready.len != 0 && !c.pausing || c.streams.len != 0 && !c.pauseSent || c.farewellDue() || c.pauseSent && c.pauseSeen ||
 		c.access != nil && c.access.more
 	if c.onlyReaping = !c.outgoing && c.card.working(); c.onlyReaping {
@@ -150,6 +151,7 @@ func (l *Lane) putQueued() {
 		case small && l.credit >= cost:
 			if l.putEager(r.status.Tag, r.buf) {
 				r.node.remove()
+				r.note(event.Left)
 				r.sent()
 			}
 		case small && !l.refused:

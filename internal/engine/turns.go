@@ -42,6 +42,7 @@ type waiter struct {
 	state    atomic.Uint32
 	wake     chan struct{}
 	node     node[waiter]
+	enrolment
 }
 
 type turns struct {
@@ -72,6 +73,9 @@ func (e *Engine) newWaiter() *waiter {
 }
 
 func (e *Engine) releaseWaiter(w *waiter) {
+	w.entry.remove()
+	clear(w.requests)
+	w.requests, w.ctx = w.requests[:0], nil
 	if w.expects = nil; len(e.turns.free) < maxFreeWaiters {
 		e.turns.free = append(e.turns.free, w)
 	}
@@ -114,6 +118,7 @@ func (e *Engine) pollerDrives() bool { return e.driver == &e.poller.self }
 // park waits until w is signalled or ctx ends.
 func (e *Engine) park(ctx context.Context, w *waiter, follow bool) {
 	t := &e.turns
+	e.enrol(ctx, w, e.now())
 	t.waiters.push(&w.node, w)
 	t.wanted++
 	w.state.Store(following)

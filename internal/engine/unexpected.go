@@ -3,6 +3,7 @@ package engine
 import (
 	"sync"
 
+	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/matching"
 )
 
@@ -16,7 +17,8 @@ type message struct {
 	buffer   *buffer     // nil if small holds it
 	loaned   *peerBuffer // or this
 	small    [16]byte
-	forced   bool // pulled for a handler beyond the node's budget
+	serial   uint64 // in events; 0 unless it is observed
+	forced   bool   // pulled for a handler beyond the node's budget
 }
 
 var messages = sync.Pool{New: func() any {
@@ -34,6 +36,11 @@ func (l *Lane) enqueue(tag uint64, length int) *message {
 	s.unexpected.Add(&m.entry, c.source, tag)
 	l.unread++
 	c.unread++
+	if c.e.observed {
+		m.serial = c.e.recording.messages
+		m.report(event.InsertUnexpected, 0)
+		l.reportClaim(nil, tag, length)
+	}
 	if s.handlerFor(tag) != nil {
 		if !l.backlog {
 			l.offerBacklog()
@@ -84,6 +91,10 @@ func (m *message) discard() {
 func (m *message) unqueue() {
 	l := m.lane
 	c := l.conn
+	if m.serial != 0 {
+		m.report(event.RemoveUnexpected, 0)
+		m.serial = 0
+	}
 	l.space.unexpected.Remove(&m.entry)
 	l.unread--
 	c.unread--

@@ -122,6 +122,11 @@ func (l *Lane) Stats() Stats {
 	c := l.conn
 	c.e.lock()
 	defer c.e.mu.Unlock()
+	return l.stats()
+}
+
+func (l *Lane) stats() Stats {
+	c := l.conn
 	c.tx.Lock()
 	defer c.tx.Unlock()
 	s := Stats{

@@ -43,6 +43,8 @@ type Terms struct {
 	// WantID is the id that the listener must have, if any. The connection is then
 	// declared between two ids, not two names.
 	WantID string `json:"want_id,omitempty"`
+	// Serial is the dialler's number for the connection, by which tools match its two ends.
+	Serial uint64 `json:"serial,omitempty"`
 }
 
 // Offer is the state of one known plugin.
