@@ -134,6 +134,22 @@ type Config struct {
 	// An instance replaces a registered plugin of the same name.
 	Instances []plugins.Plugin
 
+	// Profile names the files that the node writes its traffic to when it closes:
+	// NAME.RANK.prof, with the pid where there is no rank. SPINDLE_PROFILE; by default none.
+	Profile string
+
+	// ProfileLevel is 1 to count the library's own messages with the program's, or 2 to
+	// keep them apart. SPINDLE_PROFILE_LEVEL; by default 2.
+	ProfileLevel int
+
+	// Trace is the folder where the node records its calls, states and messages.
+	// SPINDLE_TRACE; by default none.
+	Trace string
+
+	// Inspect is "on" to let this user's tools, and the other members of the node's
+	// groups, ask for snapshots, or "off". SPINDLE_INSPECT; by default on.
+	Inspect string
+
 	// LogLevel is the least severe level that the default logger writes: trace,
 	// debug, info, warn, error or off. It does not apply to Logger.
 	// SPINDLE_LOG_LEVEL; by default warn.
@@ -199,6 +215,10 @@ func (c Config) resolve() (*settings.Values, error) {
 		ReplyQueue:       c.ReplyQueue,
 		LoanBudget:       c.LoanBudget,
 		PluginOptions:    c.PluginOptions,
+		Profile:          c.Profile,
+		ProfileLevel:     c.ProfileLevel,
+		Trace:            c.Trace,
+		Inspect:          c.Inspect,
 		MaxConns:         c.MaxConns,
 		LogLevel:         c.LogLevel,
 		Priorities:       c.Priorities,

@@ -2,6 +2,7 @@ package spindle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spindle-go/spindle/actors"
 	"github.com/spindle-go/spindle/internal/engine"
+	"github.com/spindle-go/spindle/internal/inspect"
 	"github.com/spindle-go/spindle/internal/secure"
 	"github.com/spindle-go/spindle/internal/settings"
 
@@ -29,6 +31,7 @@ type Node struct {
 	control  *actors.Node
 	engine   *engine.Engine
 	space    *engine.Space
+	inspect  *inspect.Node
 }
 
 var enginePoll = map[settings.Poll]engine.PollMode{
@@ -74,6 +77,13 @@ func Open(config Config) (*Node, error) {
 		System:   config.System,
 		Publish:  n.publish,
 	})
+	n.inspect, err = inspect.Open(inspect.Options{
+		Engine: data, Settings: values, Logger: log, ID: n.ID(),
+		Plugin: func(c *engine.Conn) string { return (*Conn)(c.Lane()).Plugin() },
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("spindle: open: %w", err), n.control.Shutdown(context.Background()))
+	}
 	return n, nil
 }
 
@@ -172,4 +182,10 @@ func (n *Node) Close() error { return n.Shutdown(context.Background()) }
 
 // Shutdown is Close, but when ctx ends it aborts the connections that are left
 // and returns ctx's error. Releasing them may take it up to half a second more.
-func (n *Node) Shutdown(ctx context.Context) error { return n.control.Shutdown(ctx) }
+func (n *Node) Shutdown(ctx context.Context) error {
+	err := n.control.Shutdown(ctx)
+	if failure := n.inspect.Close(ctx); failure != nil {
+		return errors.Join(err, failure)
+	}
+	return err
+}

@@ -10,10 +10,12 @@ import (
 
 // SendSlice is [spindle.Conn.Send] for the memory of data, padding included.
 func SendSlice[T any](ctx context.Context, c *spindle.Conn, tag spindle.Tag, data []T) error {
-	mem, err := Bytes(data)
+	l, err := Of[T]()
 	if err != nil {
 		return err
 	}
+	mem := memory(data)
+	c.Space().LabelSends(tag, len(mem), l)
 	return c.Send(ctx, tag, mem)
 }
 
@@ -24,6 +26,7 @@ func RecvSlice[T any](ctx context.Context, c *spindle.Conn, m spindle.Match, buf
 	if err != nil {
 		return spindle.Status{}, err
 	}
+	c.Space().LabelRecvs(m, len(buf)*l.extent, l)
 	st, err := c.Recv(ctx, m, memory(buf))
 	if err != nil {
 		NormalizeBools(buf) // a transfer that failed may have written any of it
@@ -46,6 +49,7 @@ func SendLayout[T any](ctx context.Context, c *spindle.Conn, tag spindle.Tag, da
 	if err != nil {
 		return err
 	}
+	c.Space().LabelSends(tag, l.size, l)
 	if at, ok := l.Run(); ok {
 		return c.Send(ctx, tag, mem[at:at+l.size])
 	}
@@ -66,6 +70,7 @@ func RecvLayout[T any](ctx context.Context, c *spindle.Conn, m spindle.Match, bu
 	if err != nil {
 		return spindle.Status{}, err
 	}
+	c.Space().LabelRecvs(m, l.size, l)
 	if at, ok := l.Run(); ok {
 		return c.Recv(ctx, m, mem[at:at+l.size])
 	}

@@ -20,7 +20,10 @@ type calls struct {
 	recent  [recentCalls]atomic.Uint64 // their tags, by number
 	awaited atomic.Int32               // the rank that the running call waits for
 
+	longBytes atomic.Int64 // the size of the running call, if its tag has no room for it
+
 	// These belong to the call that runs.
+	observed   bool
 	tag        callTag
 	plans      plans
 	work, temp []byte
@@ -90,6 +93,9 @@ func (g *Group) begin(ctx context.Context, s signature) error {
 		return g.failed(s.kind.String(), g.whyBroken())
 	}
 	c.tag = s.tag(seq)
+	if g.collective.Observed() || s.bytes >= foldedLength {
+		g.observe(s)
+	}
 	c.recent[seq%recentCalls].Store(uint64(c.tag))
 	return nil
 }
@@ -98,6 +104,10 @@ func (g *Group) begin(ctx context.Context, s signature) error {
 func (g *Group) finish(ctx context.Context, err error) error {
 	c := &g.calls
 	seq, _ := c.current()
+	if c.observed {
+		c.observed = false
+		g.collective.EndCollective(err)
+	}
 	if cap(c.work) > keptBytes {
 		c.work = nil
 	}

@@ -45,6 +45,7 @@ type Group struct {
 	ended  atomic.Pointer[error]
 	closed bool      // under mesh.mu
 	shrink shrinking // the same
+	hooks  []*Hook   // the same: those that may pass on to derived groups
 }
 
 // Roster lists the members of a group.
@@ -102,6 +103,7 @@ func (m *mesh) newGroup(id, name string, places []int) *Group {
 		g.rank = g.ranks[m.self]
 	}
 	g.links = make([]atomic.Pointer[link], size)
+	g.label()
 	m.add(g)
 	return g
 }

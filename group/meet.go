@@ -52,6 +52,7 @@ func Meet(ctx context.Context, node *spindle.Node, m Meeting) (*Group, error) {
 	if err := m.check(node); err != nil {
 		return nil, m.failure(misuse(err))
 	}
+	node.Label(node.Space(meetSpace), spindle.Labels{Internal: true})
 	hold := m.attend
 	if m.Rank == 0 {
 		hold = m.host

@@ -76,6 +76,7 @@ func newMesh(node *spindle.Node, r Roster) (*mesh, error) {
 	if _, err := m.notices.TryProbe(spindle.AnyTag); errors.Is(err, spindle.ErrClosed) && node.Context().Err() == nil {
 		return nil, invalid("the roster's ID %q has been used on this node before", r.ID)
 	}
+	node.Label(m.notices, spindle.Labels{Internal: true})
 	m.life, m.stop = context.WithCancel(node.Context())
 	return m, nil
 }

@@ -126,6 +126,7 @@ func (m *mesh) loop(p *peer) error {
 	}
 	space := m.node.Space(spaceName(rand.Text(), "/self"))
 	defer space.Close()
+	m.node.Label(space, spindle.Labels{Internal: true})
 	space.On(out).PostSend(0, nil)
 	st, err := space.Recv(m.life, spindle.AnyTag, nil)
 	if err != nil {

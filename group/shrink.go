@@ -66,7 +66,7 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 			places = append(places, g.WorldRank(rank))
 		}
 	}
-	return m.newGroup(digest(v.ID), g.derivedName("/shrunk"), places), nil
+	return g.bequeath(m.newGroup(digest(v.ID), g.derivedName("/shrunk"), places)), nil
 }
 
 func (g *Group) agree(ctx context.Context) (*verdict, error) {

@@ -54,7 +54,7 @@ func (g *Group) Split(ctx context.Context, color, key int) (*Group, error) {
 // derive makes a group in the running call, whose number sets it apart on every rank.
 func (g *Group) derive(idSuffix, nameSuffix string, places []int) *Group {
 	seq, _ := g.calls.current()
-	return g.mesh.newGroup(digest(fmt.Sprint(g.id, "/", seq, idSuffix)), g.derivedName(nameSuffix), places)
+	return g.bequeath(g.mesh.newGroup(digest(fmt.Sprint(g.id, "/", seq, idSuffix)), g.derivedName(nameSuffix), places))
 }
 
 // derivedName stays short however long the line of descent.

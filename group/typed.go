@@ -17,8 +17,12 @@ func SendSlice[T any](ctx context.Context, g *Group, rank int, tag spindle.Tag, 
 	if err != nil {
 		return g.directError("Send", rank, nil, misuse(err))
 	}
+	g.direct.LabelSends(tag, len(bytes), layoutOf[T]())
 	return g.Send(ctx, rank, tag, bytes)
 }
+
+// layoutOf is for a type that Bytes has taken.
+func layoutOf[T any]() *datatype.Layout { return datatype.Must(datatype.Of[T]()) }
 
 // PostSendSlice starts a SendSlice and does not wait.
 func PostSendSlice[T any](g *Group, rank int, tag spindle.Tag, data []T) *Request {
@@ -26,6 +30,7 @@ func PostSendSlice[T any](g *Group, rank int, tag spindle.Tag, data []T) *Reques
 	if err != nil {
 		return g.newRequest("Send", rank).refuse(misuse(err))
 	}
+	g.direct.LabelSends(tag, len(bytes), layoutOf[T]())
 	return g.PostSend(rank, tag, bytes)
 }
 
@@ -36,6 +41,7 @@ func RecvSlice[T any](ctx context.Context, g *Group, rank int, m spindle.Match, 
 	if err != nil {
 		return Status{}, g.directError("Recv", rank, nil, misuse(err))
 	}
+	g.direct.LabelRecvs(m, len(bytes), layoutOf[T]())
 	return elements[T](buf).finish(g.Recv(ctx, rank, m, bytes))
 }
 
@@ -45,6 +51,7 @@ func PostRecvSlice[T any](g *Group, rank int, m spindle.Match, buf []T) *Request
 	if err != nil {
 		return g.newRequest("Recv", rank).refuse(misuse(err))
 	}
+	g.direct.LabelRecvs(m, len(bytes), layoutOf[T]())
 	r := g.PostRecv(rank, m, bytes)
 	r.after = elements[T](buf)
 	return r
@@ -68,6 +75,7 @@ func SendLayout[T any](ctx context.Context, g *Group, rank int, tag spindle.Tag,
 		return g.directError("Send", rank, nil, err)
 	}
 	defer s.release()
+	g.direct.LabelSends(tag, len(bytes), l)
 	return g.Send(ctx, rank, tag, bytes)
 }
 
@@ -77,6 +85,7 @@ func PostSendLayout[T any](g *Group, rank int, tag spindle.Tag, data []T, l *dat
 	if err != nil {
 		return g.newRequest("Send", rank).refuse(err)
 	}
+	g.direct.LabelSends(tag, len(bytes), l)
 	r := g.PostSend(rank, tag, bytes)
 	if s != nil {
 		r.after = s
@@ -92,6 +101,7 @@ func RecvLayout[T any](ctx context.Context, g *Group, rank int, m spindle.Match,
 	if err != nil {
 		return Status{}, g.directError("Recv", rank, nil, err)
 	}
+	g.direct.LabelRecvs(m, len(bytes), l)
 	return s.finish(g.Recv(ctx, rank, m, bytes))
 }
 
@@ -102,6 +112,7 @@ func PostRecvLayout[T any](g *Group, rank int, m spindle.Match, buf []T, l *data
 	if err != nil {
 		return g.newRequest("Recv", rank).refuse(err)
 	}
+	g.direct.LabelRecvs(m, len(bytes), l)
 	r := g.PostRecv(rank, m, bytes)
 	if s != nil {
 		r.after = s

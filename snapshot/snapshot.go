@@ -41,6 +41,8 @@ type Process struct {
 	Program string `json:"program,omitempty"`
 	PID     int    `json:"pid,omitzero"`
 	State   State  `json:"state"`
+	// Trace is the folder where it records a trace, if it does.
+	Trace string `json:"trace,omitempty"`
 	// Reason says why it is Missing.
 	Reason string `json:"reason,omitempty"`
 

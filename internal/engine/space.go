@@ -67,6 +67,16 @@ func (e *Engine) space(name string) *Space {
 // Name returns the space's name.
 func (s *Space) Name() string { return s.name }
 
+// Engine returns the engine that the space is of.
+func (s *Space) Engine() *Engine { return s.e }
+
+// Open reports whether the space has not been closed.
+func (s *Space) Open() bool {
+	s.e.lock()
+	defer s.e.mu.Unlock()
+	return !s.closed
+}
+
 // On returns c's lane in this space, which must be of c's engine.
 func (s *Space) On(c *Conn) *Lane {
 	if c.e != s.e {

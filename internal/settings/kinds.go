@@ -149,6 +149,10 @@ func oneOf[T ~int | ~int8](words []word[T]) kind[T] {
 
 var pollModes = oneOf([]word[Poll]{{"adaptive", PollAdaptive}, {"spin", PollSpin}, {"sleep", PollSleep}})
 
+var onOrOff = oneOf([]word[bool]{{"on", true}, {"1", true}, {"true", true}, {"off", false}, {"0", false}, {"false", false}})
+
+var filePath = kind[string]{want: "a path without control characters", parse: parseAsIs, format: asIs, check: groupName.check}
+
 var logLevels = oneOf([]word[zerolog.Level]{
 	{"trace", zerolog.TraceLevel},
 	{"debug", zerolog.DebugLevel},

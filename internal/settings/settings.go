@@ -42,7 +42,8 @@ type Config struct {
 	PeerTimeout, Reconnect, CloseTimeout, HandshakeTimeout time.Duration
 	ConnBudget, NodeBudget, MaxAlloc, ReplyQueue, MaxConns int
 	LoanBudget                                             int
-	LogLevel                                               string
+	LogLevel, Profile, Trace, Inspect                      string
+	ProfileLevel                                           int
 	Priorities, EagerLimits                                map[string]int
 	PluginOptions                                          map[string]map[string]string
 	Instances                                              []plugins.Plugin
@@ -70,6 +71,10 @@ type Values struct {
 	ConnBudget, NodeBudget, MaxAlloc, ReplyQueue, MaxConns int
 	LoanBudget                                             int
 	LogLevel                                               zerolog.Level
+	// Profile and Trace are empty for none.
+	Profile, Trace string
+	ProfileLevel   int
+	Inspect        bool
 	// Plugins holds every known plugin: the allowed ones first, best first.
 	Plugins []Plugin
 	// Warnings are about variables that had no effect, for Open to log.

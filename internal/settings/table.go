@@ -118,6 +118,26 @@ func table(c Config, v *Values, memory int) []row {
 			kind: integer(1, math.MaxInt32), fallback: 16384,
 			help: "The most connections that the node has at once, ended ones with unread messages included.",
 		},
+		setting[string]{
+			variable: "SPINDLE_PROFILE", field: "Profile", givenText: c.Profile, into: &v.Profile,
+			kind: filePath, rule: "none",
+			help: "The NAME of the traffic profile NAME.RANK.prof that the node writes when it closes.",
+		},
+		setting[int]{
+			variable: "SPINDLE_PROFILE_LEVEL", field: "ProfileLevel", given: nonZero(c.ProfileLevel), into: &v.ProfileLevel,
+			kind: integer(1, 2), fallback: 2,
+			help: "1 counts the library's own messages with the program's; 2 keeps them apart.",
+		},
+		setting[string]{
+			variable: "SPINDLE_TRACE", field: "Trace", givenText: c.Trace, into: &v.Trace,
+			kind: filePath, rule: "none",
+			help: "The folder where the node records its calls, states and messages.",
+		},
+		setting[bool]{
+			variable: "SPINDLE_INSPECT", field: "Inspect", givenText: c.Inspect, into: &v.Inspect,
+			kind: onOrOff, fallback: true,
+			help: "Whether this user's tools, and the members of the node's groups, may ask for snapshots.",
+		},
 		setting[zerolog.Level]{
 			variable: "SPINDLE_LOG_LEVEL", field: "LogLevel", givenText: c.LogLevel, into: &v.LogLevel,
 			kind: logLevels, fallback: zerolog.WarnLevel,
