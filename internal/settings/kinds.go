@@ -107,13 +107,13 @@ func parseDuration(text string) (time.Duration, error) {
 }
 
 // word is one spelling of one value of an enumeration.
-type word[T ~int | ~int8] struct {
+type word[T ~int | ~int8 | ~bool] struct {
 	text  string
 	value T
 }
 
 // oneOf is the kind of an enumeration. The first word for a value is its name.
-func oneOf[T ~int | ~int8](words []word[T]) kind[T] {
+func oneOf[T ~int | ~int8 | ~bool](words []word[T]) kind[T] {
 	names := make(map[T]string)
 	var listed []string
 	for _, w := range words {
@@ -128,7 +128,7 @@ func oneOf[T ~int | ~int8](words []word[T]) kind[T] {
 		parse: func(text string) (T, error) {
 			i := slices.IndexFunc(words, func(w word[T]) bool { return strings.EqualFold(w.text, text) })
 			if i < 0 {
-				return 0, errInvalid
+				return *new(T), errInvalid
 			}
 			return words[i].value, nil
 		},
@@ -136,7 +136,7 @@ func oneOf[T ~int | ~int8](words []word[T]) kind[T] {
 			if name, ok := names[value]; ok {
 				return name
 			}
-			return strconv.Itoa(int(value))
+			return fmt.Sprintf("%#v", value)
 		},
 		check: func(value T) (T, error) {
 			if names[value] == "" {
