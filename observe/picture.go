@@ -1,0 +1,54 @@
+package observe
+
+import (
+	"time"
+
+	"github.com/spindle-go/spindle/snapshot"
+)
+
+// Picture is what some processes were doing at one moment.
+type Picture struct {
+	// Version is [snapshot.Version].
+	Version int       `json:"version"`
+	Taken   time.Time `json:"taken"`
+	Jobs    []Job     `json:"jobs"`
+}
+
+// Job is the processes of one job, or else nodes that are connected to each other.
+type Job struct {
+	// ID is what spindle kill takes if the job is Launched. Otherwise it is a key that
+	// stays the same for as long as the job's oldest node lives.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Launched says that spindle run has started it, and can end it.
+	Launched bool `json:"launched"`
+	// Processes are in the order of their ranks, absent ones included. Those without a
+	// rank follow.
+	Processes []snapshot.Process `json:"processes"`
+	Edges     []Edge             `json:"edges,omitempty"`
+	Deadlocks []Deadlock         `json:"deadlocks,omitempty"`
+}
+
+// Any is the To of an [Edge] whose call takes a message from any peer.
+const Any = -1
+
+// Edge says that one process waits for another.
+type Edge struct {
+	// From and To are indexes into the job's Processes, or To is [Any].
+	From int `json:"from"`
+	To   int `json:"to"`
+	// Call is an index into From's Calls.
+	Call int `json:"call"`
+}
+
+// Deadlock is a cycle of waits, or a wait for a process that has gone.
+type Deadlock struct {
+	// Processes are indexes into the job's. Those that only wait for these are left out.
+	Processes []int `json:"processes"`
+	// Certain is false where a goroutine, a handler or a deadline could still end it.
+	Certain bool `json:"certain"`
+	// Text is one sentence that says who waits for whom.
+	Text string `json:"text"`
+	// Hints name messages that wait in vain, and what could still end it.
+	Hints []string `json:"hints,omitempty"`
+}
