@@ -28,9 +28,12 @@ linters:
       rules:
         on-the-api:
           list-mode: lax
-          files: ["**/remote/**", "**/rpc/**", "**/stream/**", "**/pubsub/**", "**/job/**", "**/group/**", "**/datatype/**", "!**/test/**", "!$test"]
+          files: ["**/remote/**", "**/rpc/**", "**/stream/**", "**/pubsub/**", "**/job/**", "**/group/**", "**/datatype/**", "**/observe/**", "!**/test/**", "!$test"]
           allow:
             - github.com/spindle-go/spindle/internal/jobwire
+            - github.com/spindle-go/spindle/internal/size
+            - github.com/spindle-go/spindle/internal/snapwire
+            - github.com/spindle-go/spindle/internal/tracefile
           deny:
             - pkg: github.com/spindle-go/spindle/internal
               desc: this layer uses the public API alone
@@ -38,7 +41,7 @@ linters:
               desc: this layer uses the public API alone
         below-the-api:
           list-mode: lax
-          files: ["**/actors/**", "**/internal/engine/**", "**/matching/**", "**/rendezvous/**", "**/shm/**", "**/verbs/**", "**/plugins/**", "!$test", "!**/cmd/**"]
+          files: ["**/internal/inspect/**", "**/actors/**", "**/internal/engine/**", "**/matching/**", "**/rendezvous/**", "**/shm/**", "**/verbs/**", "**/plugins/**", "!$test", "!**/cmd/**"]
           deny:
             - pkg: github.com/spindle-go/spindle$
               desc: the root package is above this layer

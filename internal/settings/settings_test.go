@@ -72,6 +72,7 @@ func TestEveryValueCanBePastedIntoItsVariable(t *testing.T) {
 	first := resolved(t, Config{
 		Plugins: []string{"tcp", "shm"}, CPUs: []int{8, 0, 1, 2}, PeerTimeout: -time.Hour, MaxAlloc: 1025,
 		Key: key, Networks: []string{"eth1", "10.0.0.0/8"}, Advertise: "[::1]:7", SocketMode: 0o60, SocketGroup: "staff",
+		Profile: "run 1", Trace: "traces", Inspect: "off",
 	})
 	environ := []string{"SPINDLE_KEY=" + key} // the one value that is not shown
 	for _, e := range first.Entries() {
