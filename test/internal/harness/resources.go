@@ -48,11 +48,13 @@ func mappings(of string) ([]string, error) {
 	return slices.DeleteFunc(lines, func(line string) bool { return !strings.Contains(line, of) }), err
 }
 
-// Holdings lists this process's descriptors, segments and mappings of an RDMA device.
+// Holdings lists this process's descriptors, segments and mappings of an RDMA device. It
+// leaves out epoll instances: a node makes its one when it first sleeps, which may be at any
+// time. The end of a scene still checks that it is gone.
 func (s *Side) Holdings() []string {
 	held, err := holdings()
 	require.NoError(s, err)
-	return held
+	return slices.DeleteFunc(held, func(item string) bool { return strings.Contains(item, "[eventpoll]") })
 }
 
 // Added returns what is in now but was not there before.
