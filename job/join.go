@@ -94,10 +94,11 @@ func (j *Job) start(ctx context.Context, config spindle.Config) error {
 		return err
 	}
 	j.me = spindle.Contact{Name: j.node.Name(), ID: j.node.ID(), Addr: listener.Addr()}
-	if j.self, err = groupOfOne(ctx, j.node, j.me, "self"); err != nil {
+	if j.world, j.parent, err = j.starter.assemble(ctx, j.node, j.me); err != nil {
 		return err
 	}
-	j.world, j.parent, err = j.starter.assemble(ctx, j.node, j.me)
+	// Last, since the tools take a node's first group for its world. It waits for nobody.
+	j.self, err = groupOfOne(context.WithoutCancel(ctx), j.node, j.me, "self")
 	return err
 }
 

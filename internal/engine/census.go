@@ -28,6 +28,8 @@ type census struct {
 	enrolled list[waiter]
 	serial   uint64
 	takers   int
+	// sent and received are those of the connections that have been drained.
+	sent, received traffic
 }
 
 // enrol is called for a caller that is about to park, or is spinning.
@@ -55,14 +57,16 @@ func goroutineID() uint64 {
 
 // Census is the engine's state at one moment.
 type Census struct {
-	Waiters            []Waiter
-	WaitersCut         int
-	Unreceived         []Unreceived
-	UnreceivedCut      int
-	Conns              []ConnState
-	Spaces             []*Space // that are open
-	Posted, Handlers   int      // in spaces that are not internal
-	Budget, BudgetUsed int
+	Waiters          []Waiter
+	WaitersCut       int
+	Unreceived       []Unreceived
+	UnreceivedCut    int
+	Conns            []ConnState
+	Spaces           []*Space // that are open
+	Posted, Handlers int      // in spaces that are not internal
+	// These are of all connections that the node has ever had.
+	MessagesSent, BytesSent, MessagesReceived, BytesReceived uint64
+	Budget, BudgetUsed                                       int
 }
 
 // Waiter is a blocked caller.
@@ -129,9 +133,14 @@ func (e *Engine) Census(withWaiters bool) Census {
 	total := newBudget(e.opts.NodeBudget)
 	c.Budget = e.opts.NodeBudget
 	c.BudgetUsed = total.bytes - e.budget.bytes + (total.envelopes-e.budget.envelopes)*envelopeCharge
+	sent, received := e.census.sent, e.census.received
 	for _, conn := range e.conns {
-		c.Conns = append(c.Conns, ConnState{Conn: conn, Peer: conn.info, State: conn.state(), Stats: conn.main.stats(), Progress: conn.progress})
+		s := conn.main.stats()
+		sent.include(traffic{s.MessagesSent, s.BytesSent})
+		received.include(conn.received)
+		c.Conns = append(c.Conns, ConnState{Conn: conn, Peer: conn.info, State: conn.state(), Stats: s, Progress: conn.progress})
 	}
+	c.MessagesSent, c.BytesSent, c.MessagesReceived, c.BytesReceived = sent.messages, sent.bytes, received.messages, received.bytes
 	looked, rows := 0, map[UnreceivedKey]int{}
 	for _, s := range e.spaces {
 		if s.opened && !s.closed {

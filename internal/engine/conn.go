@@ -124,6 +124,11 @@ func (t *traffic) add(n int) {
 	t.bytes += uint64(n)
 }
 
+func (t *traffic) include(other traffic) {
+	t.messages += other.messages
+	t.bytes += other.bytes
+}
+
 // Lane is one space on one connection: the unit of order and of credit.
 type Lane struct {
 	conn  *Conn

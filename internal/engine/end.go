@@ -116,6 +116,8 @@ func (c *Conn) drainIfEmpty() {
 		l.space.forget(l)
 	}
 	delete(c.e.conns, c.source)
+	c.e.census.sent.include(c.sent) // without a link, nothing writes it any more
+	c.e.census.received.include(c.received)
 	c.owner.Drained()
 }
 

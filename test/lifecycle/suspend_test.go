@@ -43,9 +43,6 @@ func segments(s *side) []string {
 	return mapped
 }
 
-// isEpoll is true of the descriptor that a node opens when a link first sleeps.
-func isEpoll(holding string) bool { return strings.Contains(holding, "eventpoll") }
-
 func TestSuspendReleasesTheTransportAndKeepsOnlyTheSocket(t *testing.T) {
 	role := func(begin func(*side)) func(*side) {
 		return func(s *side) {
@@ -60,7 +57,7 @@ func TestSuspendReleasesTheTransportAndKeepsOnlyTheSocket(t *testing.T) {
 			begin(s)
 			assert.Empty(s, segments(s))
 			assert.Empty(s, s.Conn.Plugin())
-			assert.Len(s, slices.DeleteFunc(harness.Added(held, s.Holdings()), isEpoll), 1)
+			assert.Len(s, harness.Added(held, s.Holdings()), 1)
 			s.Sync("checked")
 			resume(s)
 			assert.Equal(s, s.Plugin.Name, s.Conn.Plugin())
