@@ -38,6 +38,8 @@ type Node struct {
 	world atomic.Pointer[event.Labels]
 	hooks hooks
 
+	profiler profiler
+
 	mu    sync.Mutex
 	sinks []event.Sink
 
@@ -51,7 +53,9 @@ func Open(o Options) (*Node, error) {
 	n := &Node{Options: o}
 	n.hooks.node = n
 	n.closers = append(n.closers, n.hooks.close)
-	for _, start := range []func() error{} {
+	for _, start := range []func() error{
+		n.openProfile,
+	} {
 		if err := start(); err != nil {
 			return nil, errors.Join(err, n.Close(context.Background()))
 		}
