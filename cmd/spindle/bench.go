@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,6 +25,7 @@ type benchOptions struct {
 	duration time.Duration
 	cpus     []int // this process's, then its peer's
 	asJSON   bool
+	plot     string
 }
 
 func benchCommand() *cobra.Command {
@@ -51,6 +54,7 @@ Every test checks every byte in an untimed pass. While they are timed, loan
 checks each message's tag and length, and the others both ends of each payload.`,
 		Example: `  spindle bench
   spindle bench latency --plugin shm --size 8,1KiB --cpus 0,1 --json
+  spindle bench --plot curves.svg
   spindle bench put get atomic loan
   spindle bench latency get --plugin verbs
   spindle bench --listen 0.0.0.0:7000              # on host1, with SPINDLE_KEY set
@@ -75,6 +79,7 @@ checks each message's tag and length, and the others both ends of each payload.`
 	flags.DurationVar(&o.duration, "duration", 300*time.Millisecond, "the `TIME` that each measurement runs for")
 	flags.IntSliceVar(&o.cpus, "cpus", nil, "pin this process and its peer to CPUs `A,B`; only A with --listen or --dial (Linux)")
 	flags.BoolVar(&o.asJSON, "json", false, "print one JSON object per measurement")
+	flags.StringVar(&o.plot, "plot", "", "draw latency and bandwidth against size, from 4B to 16MiB, in this SVG `FILE`")
 	complete(cmd, "size")
 	complete(cmd, "duration")
 	complete(cmd, "cpus")
@@ -82,7 +87,7 @@ checks each message's tag and length, and the others both ends of each payload.`
 }
 
 func (o *benchOptions) parse(cmd *cobra.Command, tests, sizes []string) error {
-	if err := errors.Join(o.check(cmd), rejectEmpty(cmd, "size"), o.checkCPUs()); err != nil {
+	if err := errors.Join(o.check(cmd), rejectEmpty(cmd, "size", "plot"), o.checkCPUs()); err != nil {
 		return err
 	}
 	var err error
@@ -90,7 +95,12 @@ func (o *benchOptions) parse(cmd *cobra.Command, tests, sizes []string) error {
 		return err
 	}
 	if len(o.tests) == 0 {
-		o.tests = bench.DefaultTests()
+		if o.tests = bench.DefaultTests(); o.plot != "" {
+			o.tests = []bench.Test{bench.Latency, bench.Bandwidth}
+		}
+	}
+	if len(sizes) == 0 && o.plot != "" {
+		o.sizes = bench.PlotSizes()
 	}
 	for _, text := range sizes {
 		n, err := size.Parse(text)
@@ -109,6 +119,10 @@ func (o *benchOptions) parse(cmd *cobra.Command, tests, sizes []string) error {
 		}
 	}
 	switch {
+	case o.plot != "" && o.listen != "":
+		return errors.New("--plot has nothing to draw with --listen: give it to the dialler")
+	case o.plot != "" && !strings.EqualFold(filepath.Ext(o.plot), ".svg"):
+		return fmt.Errorf("--plot %q: want a name that ends in .svg", o.plot)
 	case o.duration <= 0:
 		return fmt.Errorf("--duration %v: want more than 0, such as 500ms", o.duration)
 	case !o.ownPeer() && slices.Contains(o.plugins, inProcess):

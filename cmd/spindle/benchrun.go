@@ -36,6 +36,9 @@ func (o *benchOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := o.checkPlot(); err != nil {
+		return err
+	}
 	r := benchRun{benchOptions: o, address: o.dial}
 	for _, test := range o.tests {
 		r.total += len(plugins) * len(test.Sizes(o.sizes))
@@ -53,7 +56,7 @@ func (o *benchOptions) run(ctx context.Context) error {
 			break
 		}
 	}
-	if o.asJSON {
+	if err = errors.Join(err, r.writePlot()); o.asJSON {
 		return err
 	}
 	// What was measured before a failure is still worth having.
@@ -61,6 +64,33 @@ func (o *benchOptions) run(ctx context.Context) error {
 		fmt.Fprintln(os.Stderr)
 	}
 	return errors.Join(err, bench.WriteTables(os.Stdout, r.results))
+}
+
+// checkPlot finds out before the measuring that the file cannot be written, and leaves it as it is.
+func (o *benchOptions) checkPlot() error {
+	if o.plot == "" {
+		return nil
+	}
+	_, absent := os.Lstat(o.plot)
+	f, err := os.OpenFile(o.plot, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return fmt.Errorf("--plot: %w", err)
+	}
+	if f.Close(); absent != nil {
+		return os.Remove(o.plot)
+	}
+	return nil
+}
+
+func (r *benchRun) writePlot() error {
+	if r.plot == "" || len(r.results) == 0 {
+		return nil
+	}
+	f, err := os.Create(r.plot)
+	if err != nil {
+		return err
+	}
+	return errors.Join(bench.WritePlot(f, r.results), f.Close())
 }
 
 // choosePlugins opens a node to see what can be used. That also reports what is

@@ -12,6 +12,12 @@ import (
 	"github.com/spindle-go/spindle/internal/size"
 )
 
+var (
+	timeUnits      = []string{"ns", "µs", "ms", "s"}
+	rateUnits      = []string{"msg/s", "k msg/s", "M msg/s"}
+	bandwidthUnits = []string{"B/s", "kB/s", "MB/s", "GB/s", "TB/s"}
+)
+
 // WriteTables writes a table for each test that has results.
 func WriteTables(w io.Writer, results []Result) error {
 	var text bytes.Buffer
@@ -59,7 +65,7 @@ func (t Test) heading() (title, columns string) {
 func (r Result) figures() (cells []string) {
 	if r.Times != nil {
 		for _, ns := range []float64{r.Mean, r.P50, r.P99, r.P999} {
-			cells = append(cells, scaled(ns, []string{"ns", "µs", "ms", "s"}))
+			cells = append(cells, scaled(ns, timeUnits))
 		}
 	}
 	if r.Batch != 0 {
@@ -67,11 +73,11 @@ func (r Result) figures() (cells []string) {
 	}
 	switch r.Test {
 	case Rate:
-		cells = append(cells, scaled(*r.MessagesPerSecond, []string{"msg/s", "k msg/s", "M msg/s"}))
+		cells = append(cells, scaled(*r.MessagesPerSecond, rateUnits))
 	case Atomic:
 		cells = append(cells, scaled(*r.MessagesPerSecond, []string{"op/s", "k op/s", "M op/s"}))
 	case Bandwidth, Get:
-		cells = append(cells, scaled(*r.BytesPerSecond, []string{"B/s", "kB/s", "MB/s", "GB/s"}))
+		cells = append(cells, scaled(*r.BytesPerSecond, bandwidthUnits))
 	}
 	if r.Direct != nil {
 		cells = append(cells, map[bool]string{true: "direct", false: "served"}[*r.Direct])
