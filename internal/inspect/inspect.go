@@ -39,6 +39,7 @@ type Node struct {
 	hooks hooks
 
 	profiler profiler
+	traceDir string // absolute; empty without a trace
 
 	mu    sync.Mutex
 	sinks []event.Sink
@@ -55,6 +56,7 @@ func Open(o Options) (*Node, error) {
 	n.closers = append(n.closers, n.hooks.close)
 	for _, start := range []func() error{
 		n.openProfile,
+		n.startTrace,
 	} {
 		if err := start(); err != nil {
 			return nil, errors.Join(err, n.Close(context.Background()))

@@ -41,12 +41,12 @@ type Process struct {
 	// File is its file's name in the folder. It is empty for a peer that has left none, of
 	// which only Name, ID, World and Rank are known.
 	File string
-	// Start is when it was opened, and End when it was closed or else the trace's End, unless
-	// its peers have seen it go or its file was cut short.
+	// Start is when it was opened, and End when it was closed. One that has died ends with its
+	// record or, if it was blocked then, when a peer's call to it fails or the trace ends.
 	Start, End int64
-	// Closed says that its file ends in order. If not, it was killed or is still running.
-	Closed bool
-	// Offset has been added to its own clock's times.
+	// Closed says that its file ends in order, and Live that it is still being written.
+	Closed, Live bool
+	// Offset has been added to its own clock's times, at its Start.
 	Offset time.Duration
 	// Dropped counts the events that it could not record, and Gaps say when that was.
 	Dropped uint64
