@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -49,14 +50,22 @@ func (u Measure) of(c profile.Count) uint64 {
 	return c.Bytes
 }
 
+// step is the factor between one unit and the next.
+func (u Measure) step() float64 {
+	if u == Messages {
+		return 1000
+	}
+	return 1024
+}
+
 // brief writes n to three digits.
 func (u Measure) brief(n uint64) string {
-	x, step, units := float64(n), 1024.0, []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}
+	x, units := float64(n), []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}
 	if u == Messages {
-		step, units = 1000, []string{"", "k", "M", "G", "T", "P", "E"}
+		units = []string{"", "k", "M", "G", "T", "P", "E"}
 	}
 	for x >= 999.5 {
-		x, units = x/step, units[1:]
+		x, units = x/u.step(), units[1:]
 	}
 	return strconv.FormatFloat(x, 'g', 3, 64) + units[0]
 }
@@ -146,7 +155,10 @@ func (m *Matrix) folded(most int) (_ *Matrix, block int) {
 	}
 	f, counts := &Matrix{Worlds: m.Worlds, Kinds: m.Kinds}, map[[2]int]profile.Count{}
 	for labels := range slices.Chunk(m.Labels, block) {
-		f.Labels = append(f.Labels, labels[0])
+		if len(labels) > 1 {
+			labels = []string{labels[0], labels[len(labels)-1]}
+		}
+		f.Labels = append(f.Labels, strings.Join(labels, ".."))
 	}
 	for _, c := range m.Cells {
 		pair := [2]int{c.From / block, c.To / block}
@@ -158,7 +170,7 @@ func (m *Matrix) folded(most int) (_ *Matrix, block int) {
 }
 
 // rows yields each row's values, in a slice that it reuses.
-func (m *Matrix) rows(u Measure) func(yield func(int, []uint64) bool) {
+func (m *Matrix) rows(u Measure) iter.Seq2[int, []uint64] {
 	return func(yield func(int, []uint64) bool) {
 		values, cells := make([]uint64, len(m.Labels)), m.Cells
 		for from := range m.Labels {
@@ -188,7 +200,7 @@ func (m *Matrix) headings(u Measure, block int) (title, detail string) {
 	}
 	detail = fmt.Sprintf("%s in all (%s)", u.brief(total), strings.Join(words, ", "))
 	if block > 1 {
-		detail += fmt.Sprintf("; each row and column adds up %d processes, from the one named", block)
+		detail += fmt.Sprintf("; each row and column adds up %d processes", block)
 	}
 	return what + " from row to column", detail
 }

@@ -29,7 +29,7 @@ func (m *Matrix) WriteSVG(w io.Writer, u Measure) error {
 	cell := min(64, max(3, 768/n))
 	side, longest := n*cell, 0
 	every := 1 // of the labels, one in so many is written
-	for every*cell < 24 && cell < 14 {
+	for every*cell < 32 && cell < 14 {
 		every *= 2
 	}
 	for i := 0; i < len(shown.Labels); i += every {
@@ -87,13 +87,12 @@ func (m *Matrix) WriteSVG(w io.Writer, u Measure) error {
 		}
 	}
 	if len(cells) != 0 {
-		const steps, ticks = 64, 4
+		const steps = 64
 		x, tall := left+side+24, min(legend, 256)/steps
 		for i := range steps {
 			fmt.Fprintf(b, `<rect x="%d" y="%d" width="14" height="%d" fill="%s"/>`+"\n", x, top+i*tall, tall, heatColour(1-float64(i)/(steps-1)))
 		}
-		for i := range ticks + 1 {
-			value := scale.value(1 - float64(i)/ticks)
+		for _, value := range scale.ticks(u) {
 			y := top + int(math.Round((1-scale.heat(value))*float64(steps*tall)))
 			text(x+20, y+4, "", u.brief(value))
 		}
@@ -128,16 +127,28 @@ func (s heatScale) heat(value uint64) float64 {
 	return math.Log(float64(value)/s.least) / math.Log(s.most/s.least)
 }
 
-func (s heatScale) value(heat float64) uint64 {
-	if s.least == 0 {
-		return uint64(math.Round(heat * s.most))
+// ticks returns both ends, and the round values between them that have room.
+func (s heatScale) ticks(u Measure) []uint64 {
+	const room = 0.09
+	ticks := []uint64{uint64(s.least)}
+	offer := func(value float64) {
+		if heat := s.heat(uint64(value)); heat < 1-room && heat > s.heat(ticks[len(ticks)-1])+room {
+			ticks = append(ticks, uint64(value))
+		}
 	}
-	return uint64(math.Round(s.least * math.Pow(s.most/s.least, heat)))
+	for unit := 1.0; unit < s.most; unit *= u.step() {
+		for _, times := range []float64{1, 2, 5, 10, 20, 50, 100, 200, 500} {
+			if value := times * unit; value > s.least && value < s.most && (s.least == 0 || times == 1 || times == 10 || times == 100) {
+				offer(value)
+			}
+		}
+	}
+	return append(ticks, uint64(s.most))
 }
 
 // heatColour gets darker all the way, so the map can be read in grey and with any colour vision.
 func heatColour(heat float64) string {
-	stops := [...][3]float64{{250, 232, 160}, {140, 205, 160}, {45, 150, 175}, {40, 85, 160}, {25, 25, 85}}
+	stops := [...][3]float64{{242, 212, 105}, {135, 198, 140}, {45, 150, 175}, {40, 85, 160}, {25, 25, 85}}
 	at := min(max(heat, 0), 1) * float64(len(stops)-1)
 	i := min(int(at), len(stops)-2)
 	colour := "#"

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// maxTableSide keeps a table within about 130 columns.
-	maxTableSide = 12
+	// A table has up to maxTableSide processes, in about 160 columns, or else foldedSide blocks in 100.
+	maxTableSide = 16
+	foldedSide   = 8
 	// tablePairs is how many pairs are listed below a folded table.
 	tablePairs = 10
 	// maxLabelRunes is where a table or a heat map cuts a name.
@@ -19,11 +20,11 @@ const (
 )
 
 // WriteTable writes the matrix for a terminal, with totals, and values to three digits. With more
-// than 12 processes it adds up blocks of them, and lists the busiest pairs.
+// than 16 processes it adds up blocks of them, and lists the busiest pairs.
 func (m *Matrix) WriteTable(w io.Writer, u Measure) error {
-	shown, block := m.folded(maxTableSide)
-	if block > 1 {
-		shown, block = m.folded(8) // so that the usual sizes get blocks of a power of two
+	shown, block := m, 1
+	if len(m.Labels) > maxTableSide {
+		shown, block = m.folded(foldedSide)
 	}
 	var text bytes.Buffer
 	title, detail := m.headings(u, block)
