@@ -45,6 +45,8 @@ type Process struct {
 	Trace string `json:"trace,omitempty"`
 	// Reason says why it is Missing.
 	Reason string `json:"reason,omitempty"`
+	// Gone says that it is Missing for good, since it has died or left.
+	Gone bool `json:"gone,omitzero"`
 
 	// World is the ID of the first group that it became a member of, which in a job is
 	// the job's World. Rank is its rank there.
@@ -63,7 +65,14 @@ type Process struct {
 	Handlers int `json:"handlers,omitzero"`
 	// Free counts the program's goroutines that could act without a message coming first.
 	Free int `json:"free,omitzero"`
+	// GoroutinesCut counts those that were too many to look at. Their calls have no Source.
+	GoroutinesCut int `json:"goroutines_cut,omitzero"`
 
+	// These count over all connections that the node has ever had.
+	MessagesSent     uint64 `json:"messages_sent,omitzero"`
+	BytesSent        uint64 `json:"bytes_sent,omitzero"`
+	MessagesReceived uint64 `json:"messages_received,omitzero"`
+	BytesReceived    uint64 `json:"bytes_received,omitzero"`
 	// BudgetUsed of the node's Budget for unmatched messages is held or lent, in bytes.
 	Budget      int          `json:"budget,omitzero"`
 	BudgetUsed  int          `json:"budget_used,omitzero"`
@@ -100,14 +109,18 @@ type Call struct {
 	Function string `json:"function,omitempty"`
 	Source   string `json:"source,omitempty"`
 	// Background says that the goroutine is the library's, as a server's reader is.
-	Background bool          `json:"background,omitzero"`
-	Blocked    time.Duration `json:"blocked_ns"`
+	Background bool `json:"background,omitzero"`
+	// Blocked is for how long. Of a call without Waits, only whole minutes are known.
+	Blocked time.Duration `json:"blocked_ns"`
 	// Deadline is when its context ends, if it has one.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Collective is the one that the waits are a step of.
 	Collective *Collective `json:"collective,omitempty"`
 	// Waits are the requests of which any one ends the call.
+	// A call that waits for something else has none, as Accept does.
 	Waits []Wait `json:"waits,omitempty"`
+	// WaitsCut says that there may be more.
+	WaitsCut bool `json:"waits_cut,omitzero"`
 }
 
 // Collective is a call that all members of a group make.

@@ -57,6 +57,7 @@ func Open(o Options) (*Node, error) {
 	for _, start := range []func() error{
 		n.openProfile,
 		n.startTrace,
+		n.startSocket,
 	} {
 		if err := start(); err != nil {
 			return nil, errors.Join(err, n.Close(context.Background()))

@@ -17,11 +17,59 @@ import (
 func (n *Node) Snapshot() snapshot.Process {
 	census := n.Engine.Census(true)
 	p := n.describe(census)
+	waits := 0
 	for _, w := range census.Waiters {
+		if waits += len(w.Waits); waits > maxWaits {
+			p.CallsCut++
+			continue
+		}
 		p.Calls = append(p.Calls, n.call(w))
 	}
+	addGoroutines(&p, dumpGoroutines())
 	p.State = stateOf(p.Calls)
 	return p
+}
+
+const (
+	// maxWaits bounds those of all calls together, and maxOtherCalls the calls without any.
+	maxWaits      = 4096
+	maxOtherCalls = 256
+	// censusWaits is as many as a census lists of one call.
+	censusWaits = 64
+)
+
+// addGoroutines says where the engine's calls were made, and what the other goroutines do.
+func addGoroutines(p *snapshot.Process, d dump) {
+	callOf := make(map[uint64]int, len(p.Calls))
+	for i, c := range p.Calls {
+		callOf[c.Goroutine] = i
+	}
+	others, returned := 0, map[uint64]bool{}
+	for _, g := range d.goroutines {
+		i, listed := callOf[g.id]
+		if listed && g.awaiting {
+			c := &p.Calls[i]
+			c.Function, c.Source, c.Background = g.function, g.source, !g.program
+			if g.inside {
+				continue // else it runs a handler meanwhile
+			}
+		} else if listed {
+			returned[g.id] = true
+		}
+		switch {
+		case !g.program, !g.inside && g.inert():
+		case !g.inside || !g.parked() || g.awaiting || g.looking:
+			p.Free++
+		case others == maxOtherCalls:
+			p.CallsCut++
+		default:
+			others++
+			p.Calls = append(p.Calls, snapshot.Call{Goroutine: g.id, Function: g.function, Source: g.source, Blocked: g.waited})
+		}
+	}
+	p.Calls = slices.DeleteFunc(p.Calls, func(c snapshot.Call) bool { return len(c.Waits) != 0 && returned[c.Goroutine] })
+	slices.SortStableFunc(p.Calls, func(a, b snapshot.Call) int { return cmp.Compare(b.Blocked, a.Blocked) })
+	p.GoroutinesCut = d.cut
 }
 
 // Gauges is a Snapshot without calls and state, which disturbs nobody.
@@ -32,7 +80,8 @@ func (n *Node) describe(c engine.Census) snapshot.Process {
 	p := snapshot.Process{
 		Version: snapshot.Version, Taken: time.Now(), Name: n.Settings.Name, ID: n.ID, Host: host, PID: os.Getpid(),
 		World: n.World().Group, Rank: n.World().Rank, CallsCut: c.WaitersCut, UnreceivedCut: c.UnreceivedCut,
-		Posted: c.Posted, Handlers: c.Handlers, Budget: c.Budget, BudgetUsed: c.BudgetUsed,
+		Posted: c.Posted, Handlers: c.Handlers, Budget: c.Budget, BudgetUsed: c.BudgetUsed, Trace: n.traceDir,
+		MessagesSent: c.MessagesSent, BytesSent: c.BytesSent, MessagesReceived: c.MessagesReceived, BytesReceived: c.BytesReceived,
 	}
 	if len(os.Args) != 0 {
 		p.Program = filepath.Base(os.Args[0])
@@ -68,7 +117,7 @@ func (n *Node) peer(p *event.Peer, group *event.Labels) snapshot.Peer {
 }
 
 func (n *Node) call(w engine.Waiter) snapshot.Call {
-	call := snapshot.Call{ID: w.Serial, Goroutine: w.Goroutine, Blocked: w.Blocked}
+	call := snapshot.Call{ID: w.Serial, Goroutine: w.Goroutine, Blocked: w.Blocked, WaitsCut: len(w.Waits) >= censusWaits}
 	call.Deadline, _ = w.Context.Deadline()
 	for _, r := range w.Waits {
 		labels := r.Space.Labels()

@@ -1,0 +1,74 @@
+package snapwire
+
+import (
+	"context"
+	"net"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	// maxClients are served at once. The others wait in the backlog.
+	maxClients = 8
+	// A client has requestTime to ask, and replyTime to read.
+	requestTime = time.Second
+	replyTime   = 10 * time.Second
+	maxGather   = time.Minute
+	// acceptPause is the wait when the process is out of descriptors.
+	acceptPause = 100 * time.Millisecond
+)
+
+// Serve answers for the node with that ID until stop is called, which waits for no client.
+// answer's context ends then, and when the time for a Gather is over.
+func Serve(nodeID string, answer func(context.Context, Request) Reply) (stop func(), err error) {
+	l, err := net.ListenUnix("unix", Socket{os.Getpid(), KeyOf(nodeID)}.address())
+	if err != nil {
+		return nil, err
+	}
+	life, end := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	seats := make(chan struct{}, maxClients)
+	running.Go(func() {
+		for life.Err() == nil {
+			seats <- struct{}{} // every client ends with life
+			c, err := l.AcceptUnix()
+			if err == nil {
+				running.Go(func() {
+					serve(life, c, answer)
+					<-seats
+				})
+				continue
+			}
+			<-seats
+			select {
+			case <-life.Done():
+			case <-time.After(acceptPause):
+			}
+		}
+	})
+	return func() {
+		end()
+		_ = l.Close() // nothing is lost
+		running.Wait()
+	}, nil
+}
+
+// serve ignores what goes wrong with c: that is the client's loss alone.
+func serve(ctx context.Context, c *net.UnixConn, answer func(context.Context, Request) Reply) {
+	defer closeWith(ctx, c)()
+	if _, err := checkUser(c); err != nil {
+		return
+	}
+	_ = c.SetDeadline(time.Now().Add(requestTime))
+	var reply Reply
+	if request, err := read[Request](c, maxRequestBytes); err != nil {
+		reply.Error = err.Error()
+	} else {
+		ctx, cancel := context.WithTimeout(ctx, min(request.Gather, maxGather))
+		reply = answer(ctx, request)
+		cancel()
+	}
+	_ = c.SetDeadline(time.Now().Add(replyTime))
+	_ = write(c, reply)
+}
