@@ -11,7 +11,7 @@ import (
 func (g *Group) label() {
 	l := spindle.Labels{
 		Group: g.id, World: g.mesh.id, Rank: g.rank, Size: g.Size(), WorldRanks: g.places,
-		Name: g.Name, RankOf: g.rankOf, Gone: g.gone,
+		Name: g.Name, RankOf: g.rankOf, Gone: g.gone, Gather: g.Snapshots,
 	}
 	g.mesh.node.Label(g.direct, l)
 	l.Internal, l.Collective = true, g.running

@@ -34,6 +34,8 @@ type mesh struct {
 	wake    chan struct{}
 	posting sync.Mutex // held while the outbox is emptied
 
+	gathering gathering
+
 	// mu is taken in the node's handler, so it is never held across a call that waits.
 	mu      sync.Mutex
 	byID    map[string]*peer
@@ -77,6 +79,7 @@ func newMesh(node *spindle.Node, r Roster) (*mesh, error) {
 		return nil, invalid("the roster's ID %q has been used on this node before", r.ID)
 	}
 	node.Label(m.notices, spindle.Labels{Internal: true})
+	m.startGathering()
 	m.life, m.stop = context.WithCancel(node.Context())
 	return m, nil
 }
@@ -215,6 +218,7 @@ func (m *mesh) remove(g *Group) {
 	m.post()
 	if last {
 		m.notices.Close()
+		m.gathering.space.Close()
 	}
 }
 

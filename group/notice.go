@@ -31,6 +31,8 @@ const (
 	kindReady   = "ready"   // the sender wants to shrink Group, and takes us to decide
 	kindAsk     = "ask"     // the sender decides, and wants a verdict that we have
 	kindVerdict = "verdict" // who is in the shrunk group
+
+	kindSnapshot = "snapshot" // the sender wants ours, with Seq as its tag
 )
 
 type notice struct {
@@ -67,7 +69,11 @@ func (m *mesh) handle(msg spindle.Message) {
 		return
 	}
 	var n notice
-	if json.Unmarshal(msg.Data, &n) == nil && (n.Fault == nil || len(n.Fault.Peer) <= maxNodeID) {
+	switch {
+	case json.Unmarshal(msg.Data, &n) != nil:
+	case n.Kind == kindSnapshot:
+		m.hearQuestion(question{msg.Conn, spindle.Tag(n.Seq)})
+	case n.Fault == nil || len(n.Fault.Peer) <= maxNodeID:
 		m.act(from, n)
 	}
 }
