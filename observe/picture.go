@@ -12,13 +12,16 @@ type Picture struct {
 	Version int       `json:"version"`
 	Taken   time.Time `json:"taken"`
 	Jobs    []Job     `json:"jobs"`
+	// Warnings say what could not be looked at.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Job is the processes of one job, or else nodes that are connected to each other.
 type Job struct {
 	// ID is what spindle kill takes if the job is Launched. Otherwise it is a key that
-	// stays the same for as long as the job's oldest node lives.
+	// stays the same for as long as the job has the same nodes.
 	ID   string `json:"id"`
+	// Name is that of its programs.
 	Name string `json:"name"`
 	// Launched says that spindle run has started it, and can end it.
 	Launched bool `json:"launched"`
