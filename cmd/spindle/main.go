@@ -72,7 +72,7 @@ command; 'spindle info' lists them.`,
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(benchCommand(), peerCommand(), pipeCommand(), infoCommand(), keygenCommand(), runCommand(), keeperCommand(), killCommand(), psCommand(), traceCommand(), profileCommand())
+	root.AddCommand(benchCommand(), peerCommand(), pipeCommand(), infoCommand(), keygenCommand(), runCommand(), keeperCommand(), killCommand(), psCommand(), traceCommand(), profileCommand(), viewCommand())
 	tightenBuiltins(root)
 	return root
 }
