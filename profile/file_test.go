@@ -58,6 +58,7 @@ func TestAWrongFileNamesItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                    "no traffic profile",
 		"\x7fELF\x00":                         `line 1: "\x7fELF\x00" is no row`,
+		"# POINT TO POINT\r" + row:            "line 1: its lines end in a carriage return",
 		head + "X\t0":                         `line 2: unknown row "X"`,
 		head + "E\t0\t1\t5 bytes":             "line 2: the E row has 4 fields",
 		"E\t0\t-4\t5 bytes\t1 msgs sent":      `line 1: "-4" is neither`,

@@ -82,6 +82,8 @@ func (p *parser) line(text string) error {
 		p.whole = true
 	case strings.HasPrefix(text, headerMark+"{"):
 		return p.header(text[len(headerMark):])
+	case strings.Contains(text, "\r"):
+		return errors.New("its lines end in a carriage return alone; want line feeds")
 	case text != "" && text[0] != '#':
 		return p.row(text)
 	}

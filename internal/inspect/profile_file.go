@@ -114,14 +114,15 @@ func writeProfile(name string, p *profile.Profile) (path string, err error) {
 // launchParts sets apart the files of a spawned job and of a restarted rank, by what spindle run
 // tells its processes.
 func launchParts() (parts string) {
-	if os.Getenv("SPINDLE_JOB_LAUNCHER") == "" {
+	epoch, err := strconv.Atoi(os.Getenv("SPINDLE_JOB_EPOCH"))
+	if err != nil { // no other launcher sets it
 		return ""
 	}
 	_, local, _ := strings.Cut(strings.TrimSuffix(os.Getenv("SPINDLE_JOB_ID"), "]"), ",")
 	if job, err := strconv.Atoi(local); err == nil && job > 1 {
 		parts = fmt.Sprint(".job", job)
 	}
-	if epoch, err := strconv.Atoi(os.Getenv("SPINDLE_JOB_EPOCH")); err == nil && epoch > 0 {
+	if epoch > 0 {
 		parts += fmt.Sprint(".epoch", epoch)
 	}
 	return parts

@@ -97,7 +97,10 @@ func TestAScrapeHasQueuesBudgetPluginsAndStatesAndPassesTheLinter(t *testing.T) 
 	assert.GreaterOrEqual(t, got["unmatched_bytes"], 100.0)
 	assert.Equal(t, got["unmatched_bytes"], got["connection_unmatched_max_bytes"])
 	assert.Greater(t, got["budget_bytes"], got["budget_used_bytes"])
-	assert.Positive(t, got["budget_used_bytes"])
+
+	// More than the connection's reserve.
+	require.NoError(t, in.Send(w.ctx, 3, make([]byte, 4<<20)))
+	assert.GreaterOrEqual(t, w.scrape()["budget_used_bytes"], float64(3<<20))
 
 	require.NoError(t, out.Suspend(w.ctx))
 	out.PostSend(2, make([]byte, 7))
