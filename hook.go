@@ -44,7 +44,8 @@ type HookEvent struct {
 	// Until a receive is matched, Tag and Ignore are its Match, and Len is its room.
 	Tag, Ignore Tag
 	Len         int
-	// Failed says, in ReqComplete and ReqNotify, that there is an error other than ErrTruncated.
+	// Failed says, in ReqComplete and ReqNotify, that there is an error other than ErrTruncated,
+	// and in MsgRemoveUnexpected that the message was withdrawn or discarded.
 	Failed bool
 	// Text is that of a CustomEvent.
 	Text string

@@ -79,7 +79,7 @@ func Open(config Config) (*Node, error) {
 	})
 	n.inspect, err = inspect.Open(inspect.Options{
 		Engine: data, Settings: values, Logger: log, ID: n.ID(),
-		Plugin: func(c *engine.Conn) string { return (*Conn)(c.Lane()).Plugin() },
+		Transport: func(c *engine.Conn) (string, bool) { return (*Conn)(c.Lane()).Plugin(), (*Conn)(c.Lane()).Suspended() },
 	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("spindle: open: %w", err), n.control.Shutdown(context.Background()))

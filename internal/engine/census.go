@@ -75,6 +75,7 @@ type Waiter struct {
 	Blocked           time.Duration
 	Context           context.Context
 	Waits             []Wait
+	WaitsCut          bool
 }
 
 // Wait is a request that it waits for.
@@ -102,8 +103,9 @@ type UnreceivedKey struct {
 
 // ConnState describes a connection.
 type ConnState struct {
-	Conn  *Conn
-	Peer  *event.Peer
+	Conn *Conn
+	Peer *event.Peer
+	// State is a snapshot's, but only the control plane knows of "suspended".
 	State string
 	Stats
 	Progress uint64
@@ -111,7 +113,7 @@ type ConnState struct {
 
 const (
 	maxWaiters    = 1024
-	maxWaits      = 64 // of one waiter
+	maxWaits      = 8192 // of all waiters, though each gets one
 	maxUnreceived = 256
 	// maxLooked bounds the time for which a census holds mu.
 	maxLooked = 1 << 16
@@ -194,7 +196,7 @@ func (e *Engine) identifyWaiters() {
 }
 
 func (c *Census) listWaiters(e *Engine) {
-	now := e.now()
+	now, room := e.now(), maxWaits
 	for n := e.census.enrolled.head; n != nil; n = n.next {
 		w := n.value
 		if w.ready {
@@ -205,7 +207,9 @@ func (c *Census) listWaiters(e *Engine) {
 			continue
 		}
 		waiter := Waiter{Serial: w.serial, Goroutine: w.goroutine, Blocked: time.Duration(now - w.at), Context: w.ctx}
-		for _, r := range w.requests[:min(len(w.requests), maxWaits)] {
+		listed := min(len(w.requests), max(1, room))
+		room, waiter.WaitsCut = room-listed, listed < len(w.requests)
+		for _, r := range w.requests[:listed] {
 			conn, ev := r.describe(event.WaitBegin)
 			if ev.Space = &r.space.info; conn != nil {
 				ev.Peer = conn.info
@@ -225,7 +229,7 @@ func (r *Request) moving() bool {
 		state := r.sender.State()
 		return state != rendezvous.Idle && state != rendezvous.Announced
 	}
-	return !r.lane.conn.pausing
+	return !r.lane.conn.pausing && r.lane.conn.link != nil
 }
 
 func (c *Conn) state() string {
@@ -238,8 +242,6 @@ func (c *Conn) state() string {
 		return "closing"
 	case !c.started:
 		return "declared"
-	case c.pausing:
-		return "suspended"
 	case c.link == nil:
 		return "healing"
 	}

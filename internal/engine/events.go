@@ -181,12 +181,20 @@ func (r *Request) reportTaking(msg *message) {
 	}
 	r.status, r.message = msg.status(), msg.serial
 	r.report(event.MatchUnexpected)
-	msg.report(event.RemoveUnexpected, r.serial)
+	msg.report(event.RemoveUnexpected, r.serial, false)
 	msg.serial = 0
 }
 
-func (m *message) report(kind event.Kind, request uint64) {
-	m.lane.space.emit(m.lane.conn, event.Event{Kind: kind, Op: event.OpRecv, Request: request, Message: m.serial, Tag: m.entry.Tag(), Len: m.length})
+// reportRemoval is for a message that no observed receive has taken.
+func (m *message) reportRemoval(discarded bool) {
+	if m.serial != 0 {
+		m.report(event.RemoveUnexpected, 0, discarded)
+		m.serial = 0
+	}
+}
+
+func (m *message) report(kind event.Kind, request uint64, discarded bool) {
+	m.lane.space.emit(m.lane.conn, event.Event{Kind: kind, Op: event.OpRecv, Failed: discarded, Request: request, Message: m.serial, Tag: m.entry.Tag(), Len: m.length})
 }
 
 // arrival is an event of the message that is being accepted.

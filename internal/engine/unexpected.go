@@ -38,7 +38,7 @@ func (l *Lane) enqueue(tag uint64, length int) *message {
 	c.unread++
 	if c.e.observed {
 		m.serial = c.e.recording.messages
-		m.report(event.InsertUnexpected, 0)
+		m.report(event.InsertUnexpected, 0, false)
 		l.reportClaim(nil, tag, length)
 	}
 	if s.handlerFor(tag) != nil {
@@ -83,6 +83,7 @@ func (m *message) status() Status {
 
 // discard removes m from its queue and recycles it.
 func (m *message) discard() {
+	m.reportRemoval(true)
 	m.unqueue()
 	m.recycle()
 }
@@ -91,10 +92,7 @@ func (m *message) discard() {
 func (m *message) unqueue() {
 	l := m.lane
 	c := l.conn
-	if m.serial != 0 {
-		m.report(event.RemoveUnexpected, 0)
-		m.serial = 0
-	}
+	m.reportRemoval(false)
 	l.space.unexpected.Remove(&m.entry)
 	l.unread--
 	c.unread--

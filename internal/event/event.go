@@ -69,7 +69,7 @@ type Event struct {
 	Kind Kind
 	Op   Op
 	// Failed, on Complete, Notify and CollectiveEnd, says that it ended with an error. A
-	// truncated receive has not failed.
+	// truncated receive has not failed. On RemoveUnexpected it says that nobody got the message.
 	Failed bool
 	// Time is in nanoseconds since 1970. It follows the monotonic clock from the node's start.
 	Time int64

@@ -27,8 +27,8 @@ type Options struct {
 	Logger   zerolog.Logger
 	// ID is the node's.
 	ID string
-	// Plugin names the plugin that carries a connection.
-	Plugin func(*engine.Conn) string
+	// Transport names the plugin that carries a connection, and says whether that is suspended.
+	Transport func(*engine.Conn) (plugin string, suspended bool)
 }
 
 // Node observes one node.

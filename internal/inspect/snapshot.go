@@ -34,8 +34,6 @@ const (
 	// maxWaits bounds those of all calls together, and maxOtherCalls the calls without any.
 	maxWaits      = 4096
 	maxOtherCalls = 256
-	// censusWaits is as many as a census lists of one call.
-	censusWaits = 64
 )
 
 // addGoroutines says where the engine's calls were made, and what the other goroutines do.
@@ -95,8 +93,12 @@ func (n *Node) describe(c engine.Census) snapshot.Process {
 	}
 	slices.SortStableFunc(p.Unreceived, func(a, b snapshot.Messages) int { return strings.Compare(a.Space, b.Space) })
 	for _, s := range c.Conns {
+		plugin, suspended := n.Transport(s.Conn)
+		if suspended {
+			s.State = "suspended"
+		}
 		p.Connections = append(p.Connections, snapshot.Connection{
-			ID: s.Peer.Conn, Peer: n.peer(s.Peer, n.World()), Plugin: n.Plugin(s.Conn), State: s.State, Progress: s.Progress,
+			ID: s.Peer.Conn, Peer: n.peer(s.Peer, n.World()), Plugin: plugin, State: s.State, Progress: s.Progress,
 			MessagesSent: s.MessagesSent, BytesSent: s.BytesSent, MessagesReceived: s.MessagesReceived, BytesReceived: s.BytesReceived,
 			QueuedSends: s.QueuedSends, QueuedBytes: s.QueuedBytes, UnmatchedMessages: s.UnmatchedMessages, UnmatchedBytes: s.UnmatchedBytes,
 		})
@@ -117,7 +119,7 @@ func (n *Node) peer(p *event.Peer, group *event.Labels) snapshot.Peer {
 }
 
 func (n *Node) call(w engine.Waiter) snapshot.Call {
-	call := snapshot.Call{ID: w.Serial, Goroutine: w.Goroutine, Blocked: w.Blocked, WaitsCut: len(w.Waits) >= censusWaits}
+	call := snapshot.Call{ID: w.Serial, Goroutine: w.Goroutine, Blocked: w.Blocked, WaitsCut: w.WaitsCut}
 	call.Deadline, _ = w.Context.Deadline()
 	for _, r := range w.Waits {
 		labels := r.Space.Labels()
