@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -118,9 +117,9 @@ func launchParts() (parts string) {
 	if err != nil { // no other launcher sets it
 		return ""
 	}
-	_, local, _ := strings.Cut(strings.TrimSuffix(os.Getenv("SPINDLE_JOB_ID"), "]"), ",")
-	if job, err := strconv.Atoi(local); err == nil && job > 1 {
-		parts = fmt.Sprint(".job", job)
+	// An ID's low 16 bits number the jobs of a launch, from 1.
+	if id, err := strconv.ParseUint(os.Getenv("SPINDLE_JOB_ID"), 10, 32); err == nil && uint16(id) > 1 {
+		parts = fmt.Sprint(".job", uint16(id))
 	}
 	if epoch > 0 {
 		parts += fmt.Sprint(".epoch", epoch)
