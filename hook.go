@@ -56,7 +56,7 @@ type HookEvent struct {
 // The callbacks of a node run one at a time, in the order of their events, on a goroutine of
 // their own and a moment later. So a callback may call the node and may block, which delays only
 // other callbacks. While 65,536 events wait, further ones are dropped and counted. A request that
-// began while nothing observed the node has no events.
+// began before any hook was active may have no events.
 type Hook struct {
 	node    *Node
 	kind    HookKind

@@ -57,10 +57,10 @@ type Engine struct {
 	polls   int     // since the last beat
 	calls   uint64  // blocking calls so far
 	ticking bool
-	// observed says that a recorder is set; watched is the same, for reading without mu.
-	observed bool
-	idle     idlePolicy
-	turns    turns
+	// observed says that events are wanted; watched is the same, for reading without mu.
+	observed, observesIncoming bool
+	idle                       idlePolicy
+	turns                      turns
 
 	announced   list[inbound] // unmatched and not yet due to be pulled, oldest first
 	deliverable list[Lane]    // may have messages for handlers

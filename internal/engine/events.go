@@ -17,19 +17,21 @@ type Recorder func(*event.Event, *Conn, *Space)
 
 type recording struct {
 	recorder Recorder
+	wants    event.Set
 	event    event.Event // reused, so that none is allocated
 	requests uint64
 	messages uint64 // and so the number of the one that is arriving
 }
 
-// SetRecorder starts reporting events, or with nil stops it.
-func (e *Engine) SetRecorder(r Recorder) {
+// SetRecorder says which events to report from now on. With none the engine is not observed.
+func (e *Engine) SetRecorder(wants event.Set, r Recorder) {
 	e.lock()
 	defer e.unlock()
-	e.recording.recorder, e.observed = r, r != nil
+	e.recording.recorder, e.recording.wants = r, wants
+	e.observed, e.observesIncoming = wants != 0, wants&event.Incoming != 0
 	e.watched.Store(e.observed)
 	for _, s := range e.spaces {
-		s.slow = s.closed || e.observed
+		s.slow = s.closed || e.observesIncoming
 	}
 	for _, c := range e.conns {
 		c.transmit() // which works out whether sends may take the fast path
@@ -68,7 +70,7 @@ func (s *Space) Emit(c *Conn, ev event.Event) {
 
 func (s *Space) emit(c *Conn, ev event.Event) {
 	e := s.e
-	if !e.observed {
+	if !e.recording.wants.Has(ev.Kind) {
 		return
 	}
 	ev.Time, ev.Space = e.epoch.UnixNano()+e.now(), &s.info
@@ -87,7 +89,7 @@ var opOfKind = [...]event.Op{
 
 // activate begins a request's events. want matters for receives and probes only.
 func (r *Request) activate(want Match) {
-	if r.want = want; r.e.observed {
+	if r.want = want; r.e.observesIncoming || r.e.observed && opOfKind[r.kind] == event.OpSend {
 		r.e.recording.requests++
 		r.serial = r.e.recording.requests
 		r.report(event.Activate)
@@ -97,15 +99,13 @@ func (r *Request) activate(want Match) {
 // describe returns what is known of the request so far.
 func (r *Request) describe(kind event.Kind) (*Conn, event.Event) {
 	ev := event.Event{Kind: kind, Op: opOfKind[r.kind], Request: r.serial, Message: r.message}
-	switch {
-	case r.status.Lane != nil:
+	if r.status.Lane != nil {
 		ev.Tag, ev.Len = r.status.Tag, r.status.Len
 		return r.status.Lane.conn, ev
-	case r.lane == nil:
-		ev.Tag, ev.Ignore, ev.Len = r.want.Tag, r.want.Ignore, len(r.buf)
+	}
+	if ev.Tag, ev.Ignore, ev.Len = r.want.Tag, r.want.Ignore, len(r.buf); r.lane == nil {
 		return nil, ev
 	}
-	ev.Tag, ev.Ignore, ev.Len = r.want.Tag, r.want.Ignore, len(r.buf)
 	return r.lane.conn, ev
 }
 
@@ -117,28 +117,35 @@ func (r *Request) note(kind event.Kind) {
 }
 
 func (r *Request) report(kind event.Kind) {
-	c, ev := r.describe(kind)
+	failed := false
 	switch kind {
 	case event.TransferBegin:
 		if r.transferring {
-			ev.Kind = event.TransferContinue
+			kind = event.TransferContinue
 		}
 		r.transferring = true
 	case event.Left:
-		c.left++
-		ev.Seq = c.left
+		r.lane.conn.left++
 	case event.Complete:
-		if ev.Failed = r.failed(); !ev.Failed && (ev.Op == event.OpSend || ev.Op == event.OpRecv) {
+		op := opOfKind[r.kind]
+		if failed = r.failed(); !failed && (op == event.OpSend || op == event.OpRecv) {
 			if !r.transferring {
 				r.report(event.TransferBegin)
 			}
 			r.report(event.TransferEnd)
 		}
 	case event.Notify:
-		if ev.Failed = r.failed(); r.notified {
+		if r.notified {
 			return
 		}
-		r.notified = true
+		failed, r.notified = r.failed(), true
+	}
+	if !r.e.recording.wants.Has(kind) {
+		return
+	}
+	c, ev := r.describe(kind)
+	if ev.Failed = failed; kind == event.Left {
+		ev.Seq = c.left
 	}
 	r.space.emit(c, ev)
 }

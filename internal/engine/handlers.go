@@ -86,7 +86,7 @@ func (s *Space) handlerFor(tag uint64) *handler {
 // being queued, or nil.
 func (l *Lane) handlerAtOnce(tag uint64, length int, allowed bool) *handler {
 	e := l.conn.e
-	if !allowed || e.observed || l.backlog || e.handling.running || l.paused() || length > e.opts.MaxAlloc {
+	if !allowed || e.observesIncoming || l.backlog || e.handling.running || l.paused() || length > e.opts.MaxAlloc {
 		return nil
 	}
 	return l.space.handlerFor(tag)

@@ -205,7 +205,7 @@ func truncation(st Status) error {
 // claim removes and returns the earliest posted receive that takes a new
 // message, or nil.
 func (l *Lane) claim(tag uint64, length int, loaned bool) *Request {
-	observed := l.conn.e.observed
+	observed := l.conn.e.observesIncoming
 	if observed {
 		l.reportArrival(tag, length)
 	}

@@ -55,7 +55,7 @@ func (e *Engine) Space(name string) *Space {
 func (e *Engine) space(name string) *Space {
 	s := e.spaces[name]
 	if s == nil {
-		s = &Space{e: e, name: name, slow: e.observed, info: event.Space{Name: name}}
+		s = &Space{e: e, name: name, slow: e.observesIncoming, info: event.Space{Name: name}}
 		if len(name) > wire.MaxSpaceName {
 			s.invalid = fmt.Errorf("spindle: the name of space %.20q... has %d bytes; the limit is %d", name, len(name), wire.MaxSpaceName)
 		}

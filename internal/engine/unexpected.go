@@ -36,7 +36,7 @@ func (l *Lane) enqueue(tag uint64, length int) *message {
 	s.unexpected.Add(&m.entry, c.source, tag)
 	l.unread++
 	c.unread++
-	if c.e.observed {
+	if c.e.observesIncoming {
 		m.serial = c.e.recording.messages
 		m.report(event.InsertUnexpected, 0, false)
 		l.reportClaim(nil, tag, length)

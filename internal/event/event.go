@@ -93,7 +93,29 @@ type Event struct {
 
 // Sink takes events, one at a time and under the engine's lock. It must not wait, call the
 // engine or a function of Labels, or keep the pointer.
-type Sink interface{ Record(*Event) }
+type Sink interface {
+	Record(*Event)
+	// Wants does not change. Record may get more, which others want.
+	Wants() Set
+}
+
+// Set has a bit for each kind of event.
+type Set uint64
+
+// Incoming, in a Set, asks for the events of receives, probes and arriving messages too.
+// Without it those keep their fast paths.
+const Incoming Set = 1
+
+// SetOf returns the set of those kinds.
+func SetOf(kinds ...Kind) (s Set) {
+	for _, k := range kinds {
+		s |= 1 << k
+	}
+	return s
+}
+
+// Has reports whether k is in the set.
+func (s Set) Has(k Kind) bool { return s>>k&1 != 0 }
 
 // Peer is the other end of a connection. It never changes: a declared connection gets
 // another when it is made.

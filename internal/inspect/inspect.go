@@ -95,11 +95,14 @@ func (n *Node) rewire(change func()) {
 	defer n.mu.Unlock()
 	change()
 	sinks, hooks := slices.Clone(n.sinks), n.hooks.recorder()
-	if len(sinks) == 0 && hooks == nil {
-		n.Engine.SetRecorder(nil)
-		return
+	var wants event.Set
+	for _, sink := range sinks {
+		wants |= sink.Wants()
 	}
-	n.Engine.SetRecorder(func(ev *event.Event, c *engine.Conn, s *engine.Space) {
+	for _, h := range n.hooks.active {
+		wants |= event.Incoming | event.SetOf(h.Kind)
+	}
+	n.Engine.SetRecorder(wants, func(ev *event.Event, c *engine.Conn, s *engine.Space) {
 		for _, sink := range sinks {
 			sink.Record(ev)
 		}

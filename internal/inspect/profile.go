@@ -26,6 +26,11 @@ type profiler struct {
 	tally *tally     // nil until the first start
 }
 
+// Wants is what Record counts.
+func (*profiler) Wants() event.Set {
+	return event.SetOf(event.Complete, event.Access, event.CollectiveBegin, event.Labelled)
+}
+
 // Record counts an event.
 func (p *profiler) Record(ev *event.Event) {
 	switch ev.Kind {

@@ -223,3 +223,14 @@ func (t *tracer) close(ctx context.Context) error {
 		return fmt.Errorf("spindle: close: the trace in %q is still being written: %w", t.node.traceDir, ctx.Err())
 	}
 }
+
+// Wants is what a file holds.
+func (*tracer) Wants() event.Set {
+	wants := event.Incoming | event.SetOf(event.Labelled)
+	for kind, kept := range traceKinds {
+		if kept != 0 {
+			wants |= event.SetOf(event.Kind(kind))
+		}
+	}
+	return wants
+}
