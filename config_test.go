@@ -27,6 +27,7 @@ func TestEveryConfigFieldReachesItsSetting(t *testing.T) {
 		Key: "0123456789abcdef", Reconnect: 4 * time.Second,
 		Networks: []string{"eth1"}, Advertise: "gate", SocketMode: 0o660, SocketGroup: "staff",
 		LoanBudget: 7 << 20, PluginOptions: map[string]map[string]string{"tcp": {"depth": "9"}},
+		Profile: "p", ProfileLevel: 1, Trace: "t", Inspect: "off",
 		Instances: []plugins.Plugin{withOptions{tcp.Plugin()}}, IgnoreEnv: true,
 	}.resolve()
 	require.NoError(t, err)
@@ -48,6 +49,7 @@ func TestEveryConfigFieldReachesItsSetting(t *testing.T) {
 		"Key": "(hidden)", "Reconnect": "4s",
 		"Networks": "eth1", "Advertise": "gate", "SocketMode": "0660", "SocketGroup": "staff",
 		"LoanBudget": "7MiB", `PluginOptions["tcp"]["depth"]`: "9",
+		"Profile": "p", "ProfileLevel": "1", "Trace": "t", "Inspect": "off",
 	}, given)
 	for field := range reflect.TypeFor[Config]().Fields() {
 		assert.Contains(t, fields, field.Name, "the table of settings lacks a field")
