@@ -147,7 +147,7 @@ func (o *viewOptions) launch(cmd *cobra.Command, listener net.Listener) (err err
 	}
 	var page *pageServer
 	outcome, err := launcher.Foreground(plan, func(id job.ID) error {
-		watched := watchedJob(observe.Job{ID: id.String(), Name: filepath.Base(o.schema), Launched: true})
+		watched := watchedJob(observe.Job{ID: id.Compact(), Name: filepath.Base(o.schema), Launched: true})
 		watched.Trace = folder
 		page = servePage(cmd, listener, view.Live(watched))
 		return nil

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -47,6 +46,7 @@ type process struct {
 	Label   string         `json:"label"`
 	Ranked  bool           `json:"ranked"`
 	Name    string         `json:"name"`
+	Program string         `json:"program"`
 	State   snapshot.State `json:"state"`
 	Doing   string         `json:"doing,omitempty"`
 	Waiting int            `json:"waiting"`
@@ -165,7 +165,7 @@ func (r *record) sights(t int64, s *sample) []sight {
 
 func (r *record) process(lane int, v *sight, t int64) process {
 	l := &r.lanes[lane]
-	p := process{Label: r.label(lane), Ranked: l.rank >= 0, Name: l.name, State: v.state, Waiting: v.waiting()}
+	p := process{Label: r.label(lane), Ranked: l.rank >= 0, Name: l.name, Program: l.program, State: v.state, Waiting: v.waiting()}
 	if len(v.calls) > 0 && v.state != snapshot.Running {
 		p.Doing = v.calls[0].summary
 	}
@@ -187,7 +187,10 @@ func (r *record) focus(lane int, v *sight) *focus {
 	f.Facts.add("Why", v.reason)
 	f.Facts.add("Program", l.program)
 	if l.pid != 0 {
-		f.Facts.add("Process", strconv.Itoa(l.pid)+" on "+cmp.Or(l.host, "this host"))
+		f.Facts.add("PID", strconv.Itoa(l.pid))
+	}
+	if r.spansHosts() {
+		f.Facts.add("Host", l.host)
 	}
 	f.Facts.add("Seen in", v.origin)
 	return f

@@ -179,6 +179,14 @@ func (r *record) addSampledStates() {
 	}
 }
 
+func (r *record) spansHosts() bool {
+	hosts := map[string]bool{"": true}
+	for i := range r.lanes {
+		hosts[r.lanes[i].host] = true
+	}
+	return len(hosts) > 2
+}
+
 // label is a lane's rank, or else its number after a sign.
 func (r *record) label(lane int) string {
 	if rank := r.lanes[lane].rank; rank >= 0 {

@@ -79,6 +79,7 @@ type arrow struct {
 	Sent       int64  `json:"sent"`
 	Received   int64  `json:"received"`
 	Unreceived bool   `json:"unreceived,omitzero"`
+	Internal   bool   `json:"internal,omitzero"`
 	Text       string `json:"text"`
 }
 
@@ -198,7 +199,10 @@ func (r *record) arrows(f frame) (arrows []arrow, inFrame int) {
 		if space := r.index.spaceText(m.Space); space != "" {
 			text += ", in " + space
 		}
-		arrows[i] = arrow{r.ofProcess[m.From], r.ofProcess[m.To], m.Sent, max(m.Arrived, m.Received), m.Received == trace.None, text}
+		arrows[i] = arrow{
+			From: r.ofProcess[m.From], To: r.ofProcess[m.To], Sent: m.Sent, Received: max(m.Arrived, m.Received),
+			Unreceived: m.Received == trace.None, Internal: r.index.internal(m.Space), Text: text,
+		}
 	}
 	return arrows, inFrame
 }

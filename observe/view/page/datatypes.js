@@ -14,16 +14,21 @@ function item({ name, type_map: map, users }) {
   });
   const from = Math.min(...entries.map((e) => e.at));
   const extent = Math.max(...entries.map((e) => e.at + e.size)) - from;
-  const block = (e) =>
-    svg("rect", { x: e.at - from, width: Math.max(e.size, extent / 200), height: 1, "data-tip": `${e.type} at byte ${e.at}` });
+  const block = (e, i, all) =>
+    svg("rect", { class: i % 2 && all[i - 1].at + all[i - 1].size === e.at ? "abutting" : "", x: e.at - from, width: Math.max(e.size, extent / 200), height: 1, "data-tip": `${e.type} at byte ${e.at}` });
   const span = map.includes("more") ? `the first ${bytes(extent)}` : bytes(extent);
   return html("div", { class: "item", "data-tip": `${name}\nused by ${ranges(users)}` },
     html("p", {}, html("span", {}, name), html("span", { class: "muted" }, extent > 0 && span)),
-    extent > 0 && svg("svg", { class: "bytes", viewBox: `0 0 ${extent} 1`, preserveAspectRatio: "none" }, entries.filter((e) => e.size).map(block)),
+    extent > 0 && svg("svg", { class: "bar", viewBox: `0 0 ${extent} 1`, preserveAspectRatio: "none" }, entries.filter((e) => e.size).map(block)),
     html("details", {}, html("summary", {}, html("code", {}, map))));
 }
 
 export function drawDatatypes() {
   const { datatypes } = state.moment;
-  show(byId("datatypes"), datatypes, () => (datatypes.length ? datatypes.map(item) : [html("p", { class: "muted" }, "No layout seen.")]));
+  const basic = datatypes.filter((d) => d.type_map === `{(${d.name},0)}`);
+  show(byId("datatypes"), datatypes, () => [
+    ...datatypes.filter((d) => !basic.includes(d)).map(item),
+    basic.length > 0 && html("p", { class: "item muted" }, `Basic: ${basic.map((d) => d.name).join(", ")}`),
+    datatypes.length === 0 && html("p", { class: "muted" }, "None seen."),
+  ]);
 }

@@ -1,15 +1,20 @@
 // One process in full: its calls, the messages that wait for it, its time and its traffic.
 
 import { byId, html, show } from "./dom.js";
-import { bytes, number, percent, stateName, timed } from "./format.js";
+import { bytes, number, percent, plural, stateName, timed } from "./format.js";
 import { cells } from "./matrix.js";
+import { key } from "./processes.js";
 import { state } from "./store.js";
 
 const MOST_PEERS = 6;
 
 const heading = (text) => html("h3", {}, text);
 const aside = (text) => html("p", { class: "muted" }, text);
-const facts = (pairs) => html("dl", {}, pairs.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
+const facts = (pairs) => html("dl", {}, pairs.flatMap(([name, value]) => [html("dt", {}, name), fact(name, value)]));
+
+// A source line shows its last folder, and its whole path as a tip.
+const fact = (name, value) =>
+  name === "Source" ? html("dd", { "data-tip": value }, html("code", {}, value.split("/").slice(-2).join("/"))) : html("dd", {}, value);
 
 // Leaves out the columns that are empty.
 function table(names, rows) {
@@ -24,12 +29,12 @@ export function drawFocus() {
   if (!focus) return show(byId("focus"), null, () => [aside("No process yet.")]);
   const p = processes[focus.index];
   const peers = peersOf(focus.index);
-  const shares = timed.map((name, i) => `${percent(p.shares[i])} ${name}`).join(", ");
+  const shares = p.shares.map(percent);
   show(byId("focus"), [focus, p.state, shares, peers], () => [
     html("div", { class: "head" },
       html("h2", {}, p.ranked ? `Rank ${p.label}` : p.name),
       html("span", { class: "pill", "data-state": p.state }, stateName(p.state))),
-    facts([...focus.facts, ["Time", shares]]),
+    facts([...focus.facts, ["Time so far", html("span", { class: "legend" }, timed.map((name, i) => key(name, shares[i])))]]),
     ...focus.calls.flatMap((call) => [heading(call.title), facts(call.facts)]),
     focus.calls_cut > 0 && aside(`… and ${number(focus.calls_cut)} more calls`),
     heading("Messages waiting"),
@@ -38,7 +43,7 @@ export function drawFocus() {
       focus.unreceived.map((m) => [number(m.count), m.from, m.tag, bytes(m.size), m.group, m.datatype])),
     focus.unreceived_cut > 0 && aside(`… and ${number(focus.unreceived_cut)} more`),
     heading("Traffic so far"),
-    peers.length === 0 ? aside("None.") : table(["Peer", "Sent", "", "Received", ""], peers.slice(0, MOST_PEERS)),
+    peers.length === 0 ? aside("None.") : table(["Peer", "Sent", "Received"], peers.slice(0, MOST_PEERS)),
     peers.length > MOST_PEERS && aside(`… and ${number(peers.length - MOST_PEERS)} more, with less`),
   ]);
 }
@@ -53,8 +58,8 @@ function peersOf(index) {
     if (cell.to === index) note(cell.from, "received", cell);
   }
   const total = ([, { sent, received }]) => sent[state.measure] + received[state.measure];
-  const figures = (cell) => [`${number(cell.messages)}×`, bytes(cell.bytes)];
+  const figures = (cell) => (cell.messages ? `${bytes(cell.bytes)}, ${plural(cell.messages, "msg")}` : "–");
   return [...peers]
     .sort((a, b) => total(b) - total(a) || a[0] - b[0])
-    .map(([peer, { sent, received }]) => [state.moment.processes[peer].label, ...figures(sent), ...figures(received)]);
+    .map(([peer, { sent, received }]) => [state.moment.processes[peer].label, figures(sent), figures(received)]);
 }

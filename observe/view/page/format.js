@@ -12,14 +12,14 @@ export function bytes(n) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
   const i = clamp(Math.floor(Math.log2(n) / 10), 0, units.length - 1);
   const scaled = n / 1024 ** i;
-  return `${scaled >= 100 ? Math.round(scaled) : Number(scaled.toPrecision(3))} ${units[i]}`;
+  return `${scaled >= 100 ? Math.round(scaled) : Number(scaled.toPrecision(3))}${units[i]}`;
 }
 
 // Prints ns in the unit that suits scale, with digits enough to tell step apart.
 export function time(ns, step = ns / 100, scale = ns) {
   const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => scale >= size) ?? [1, "ns"];
   const digits = clamp(Math.ceil(Math.log10(size / Math.max(step, 1)) - 1e-9), 0, 9);
-  return `${(ns / size).toFixed(digits)} ${unit}`;
+  return `${(ns / size).toFixed(digits)}${unit}`;
 }
 
 // The states that time is shared among, in the order of the server's lists.

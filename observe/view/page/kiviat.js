@@ -8,6 +8,7 @@ import { key } from "./processes.js";
 import { focused, state } from "./store.js";
 
 const HOLE = 0.22;
+const MOST_SPOKES = 32;
 const chart = byId("kiviat");
 
 // Two arcs a side, as one cannot go all the way round.
@@ -22,22 +23,26 @@ export function drawKiviat() {
   const n = processes.length;
   const radius = centre(chart) - 18;
   const at = (share) => radius * (HOLE + (1 - HOLE) * share);
-  const gap = n > 1 && n <= 32 ? 0.003 : 0;
-  const turns = (i) => [i / n + gap, (i + 1) / n - gap];
+  const turns = (i) => [(i - 1) / n, i / n];
   const every = labelStep((2 * Math.PI * radius) / n, 40);
 
   const sector = (p, i) => {
     const tip = [who(p), ...timed.map((name, k) => `${percent(p.shares[k])} ${stateName(name)}`)].join("\n");
-    const [x, y] = polar(radius + 11, (i + 0.5) / n);
-    let filled = 0;
-    return svg("g", { class: "sector", "data-process": i, "data-tip": tip, "shape-rendering": gap ? "auto" : "crispEdges" },
+    const [x, y] = polar(radius + 11, (i - 0.5) / n);
+    return svg("g", { class: "sector", "data-process": i, "data-tip": tip },
       svg("path", { d: wedge(at(0), at(1), ...turns(i)) }),
-      timed.map((name, k) => p.shares[k] > 0 && svg("path", { "data-state": name, d: wedge(at(filled), at((filled += p.shares[k])), ...turns(i)) })),
       i % every === 0 && svg("text", { x, y }, p.label));
   };
+  // A state is one path, so that no seam shows between sectors. Each lies over the next.
+  const reach = (p, k) => at(p.shares.slice(0, k + 1).reduce((a, b) => a + b));
+  const layer = (name, k) =>
+    svg("path", { class: "layer", "data-state": name, d: processes.map((p, i) => (p.shares[k] > 0 ? wedge(at(0), reach(p, k), ...turns(i)) : "")).join("") });
   show(chart, [radius, focused(), processes.map((p) => [p.label, p.shares])], () => [
+    svg("path", { class: "layer", d: wedge(at(0), at(1), 0, 1) }),
+    ...timed.map(layer).reverse(),
     ...processes.map(sector),
     ...[0.25, 0.5, 0.75].map((share) => svg("circle", { class: "ring", r: at(share) })),
+    n > 1 && n <= MOST_SPOKES && svg("path", { class: "spokes", d: processes.map((_, i) => `M0,0L${polar(radius + 1, i / n)}`).join("") }),
     n > 1 && svg("path", { class: "chosen", d: wedge(at(0), at(1), ...turns(focused())) }),
   ]);
 

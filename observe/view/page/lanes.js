@@ -7,7 +7,7 @@ import { focused, state } from "./store.js";
 export const GUTTER = 34;
 export const RULER = 22;
 export const TALL_ROW = 18;
-const TALLEST_ROW = 44;
+const TALLEST_ROW = 72;
 const MOST_PIXELS = 4096;
 const scroller = byId("lanes");
 
@@ -25,7 +25,7 @@ export function lanes() {
   const [from, to] = timeWindow();
   const width = Math.max(scroller.clientWidth - GUTTER, 1);
   const height = Math.max(scroller.clientHeight - RULER, 1);
-  const row = clamp(Math.floor((height / n) * devicePixelRatio) / devicePixelRatio, state.tall ? TALL_ROW : 1, TALLEST_ROW);
+  const row = clamp(height / n < TALL_ROW ? Math.floor((64 * height) / n) / 64 : Math.floor(height / n), state.tall ? TALL_ROW : 1, TALLEST_ROW);
   const top = RULER - Math.round(scroller.scrollTop);
   const first = clamp(Math.floor(scroller.scrollTop / row), 0, Math.max(n - 1, 0));
   return {

@@ -64,7 +64,7 @@ function drawCells(pen, all, heats, n) {
 
 function drawAxes(pen, processes) {
   pen.fillStyle = colour("muted");
-  for (let i = 0; i < processes.length; i += labelStep(box.cell, 22)) {
+  for (let i = 0; i < processes.length; i += labelStep(box.cell, processes.length > 100 ? 30 : 18)) {
     const along = (i + 0.5) * box.cell;
     pen.textAlign = "center";
     pen.fillText(processes[i].label, box.x + along, box.y - 9);

@@ -8,7 +8,10 @@ const MOST_CARDS = 12;
 const list = byId("processes");
 
 export const key = (name, text) =>
-  html("span", {}, html("span", { class: "sign", "data-state": name, "aria-hidden": true }, signs[name]), text);
+  html("span", {}, html("span", { class: "sign", "data-state": name, "data-tip": stateName(name), role: "img", "aria-label": stateName(name) }, signs[name]), text);
+
+// A launcher's name for a rank, [[job],rank], says less than its program's does.
+const title = (p) => (p.name.startsWith("[[") && p.program) || p.name;
 
 const doing = (p) => p.doing || stateName(p.state);
 
@@ -29,12 +32,12 @@ export function drawProcesses() {
     const tile = list.children[i];
     tile.ariaSelected = i === focused();
     tile.tabIndex = i === focused() ? 0 : -1;
-    show(tile, [describe(p), p.label], () => {
+    show(tile, [describe(p), p.label, title(p)], () => {
       Object.assign(tile.dataset, { state: p.state, deadlock: p.deadlock ?? "", tip: describe(p) });
       tile.ariaLabel = describe(p);
       return [
         html("span", { class: "rank", "data-sign": signs[p.state] }, p.label),
-        html("span", { class: "name" }, p.name),
+        html("span", { class: "name" }, title(p)),
         p.waiting > 0 && html("span", { class: "count" }, p.waiting > 999 ? `${Math.floor(p.waiting / 1000)}k` : `${p.waiting}`),
         html("span", { class: "doing" }, doing(p)),
       ];

@@ -1,9 +1,9 @@
 // Draws the timeline. Until the server answers for a new window, the last strip is drawn
 // stretched to it.
 
-import { bands, sharesOf } from "./bands.js";
+import { bands, marginOf, sharesOf } from "./bands.js";
 import { byId, setText } from "./dom.js";
-import { clamp, number, percent, plural, stateName, time, timed, who } from "./format.js";
+import { clamp, percent, plural, stateName, time, timed, who } from "./format.js";
 import { cursorAt, cursorText, GUTTER, lanes, RULER, TALL_ROW } from "./lanes.js";
 import { begin, colour, labelStep } from "./paint.js";
 import { tips } from "./pointing.js";
@@ -36,7 +36,7 @@ function arrowsNote({ messages, arrows }) {
   const all = `${plural(messages, "message")} in view`;
   if (arrows.length === messages) return all;
   if (arrows.length === 0) return `${all} · zoom in for arrows`;
-  return `${all} · arrows for the ${number(arrows.length)} of ${who(state.moment.processes[focused()])}`;
+  return `${all} · arrows only for ${who(state.moment.processes[focused()])}`;
 }
 
 function within(pen, box, draw) {
@@ -49,18 +49,16 @@ function within(pen, box, draw) {
 }
 
 function drawStrip(pen, l, strip) {
-  const margin = Math.floor(l.row / 6);
-  const image = bands(strip, Math.round(l.row * devicePixelRatio), Math.round(margin * devicePixelRatio));
-  pen.drawImage(image, l.x(strip.from), l.y(strip.first), l.x(strip.to) - l.x(strip.from), strip.rows.length * l.row);
+  pen.drawImage(bands(strip, l.row), l.x(strip.from), l.y(strip.first), l.x(strip.to) - l.x(strip.from), strip.rows.length * l.row);
   pen.strokeStyle = colour("ink");
   pen.fillStyle = colour("ink");
   strip.arrows.forEach((arrow) => drawArrow(pen, l, arrow));
   pen.globalAlpha = 1;
   strip.rows.forEach((row, i) => {
     const y = l.y(strip.first + i);
-    for (const label of l.row >= TALL_ROW ? row.labels : []) drawLabel(pen, l, label, y + l.row / 2);
+    for (const label of l.row >= TALL_ROW ? row.labels : []) drawLabel(pen, l, label, y + Math.min(l.row / 2, marginOf(l.row) + 9));
     pen.fillStyle = colour("ink");
-    for (const mark of row.marks) pen.fill(new Path2D(`M${l.x(mark.at) - 3.5},${y}h7l-3.5,6z`));
+    for (const mark of row.marks) pen.fill(new Path2D(`M${l.x(mark.at) - 3.5},${y + Math.max(marginOf(l.row) - 6, 0)}h7l-3.5,6z`));
   });
 }
 
@@ -68,8 +66,11 @@ function drawLabel(pen, l, label, y) {
   const left = Math.max(l.x(label.from), GUTTER) + 4;
   const room = Math.min(l.x(label.to), GUTTER + l.width) - left - 2;
   const text = [label.text, label.name].find((text) => pen.measureText(text).width <= room);
+  if (!text) return;
+  pen.fillStyle = colour(label.state); // over the arrows
+  pen.fillRect(left, y - 6, pen.measureText(text).width, 12);
   pen.fillStyle = colour(`on-${label.state}`);
-  if (text) pen.fillText(text, left, y);
+  pen.fillText(text, left, y);
 }
 
 const ends = (l, arrow) => [l.x(arrow.sent), l.y(arrow.from + 0.5), l.x(arrow.received), l.y(arrow.to + 0.5)];
@@ -78,7 +79,7 @@ function drawArrow(pen, l, arrow) {
   const [x1, y1, x2, y2] = ends(l, arrow);
   const angle = Math.atan2(y2 - y1, x2 - x1);
   const size = clamp(l.row / 3, 4, 6);
-  pen.globalAlpha = arrow.from === focused() || arrow.to === focused() ? 0.8 : 0.4;
+  pen.globalAlpha = (arrow.from === focused() || arrow.to === focused() ? 0.85 : 0.55) * (arrow.internal ? 0.35 : 1);
   pen.setLineDash(arrow.unreceived ? [2, 3] : []);
   pen.stroke(new Path2D(`M${x1},${y1}L${x2},${y2}`));
   const barb = (turn) => [x2 - size * Math.cos(angle + turn), y2 - size * Math.sin(angle + turn)];
@@ -99,7 +100,7 @@ function drawRanks(pen, l) {
   if (!processes[focused()]) return;
   pen.font = `bold ${pen.font}`;
   write(focused(), "ink");
-  const margin = Math.floor(l.row / 6);
+  const margin = marginOf(l.row);
   pen.fillRect(GUTTER - 5, l.y(focused()) + margin, 3, Math.max(l.row - 2 * margin, 2));
 }
 

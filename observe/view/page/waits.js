@@ -38,11 +38,11 @@ export function drawWaits() {
 function arrange(processes, deadlocks, radius) {
   const n = processes.length;
   const large = n > MOST_LABELLED;
-  const size = large ? clamp((Math.PI * radius) / n - 1, 1.5, 5) : clamp((2 * radius) / n, 9, 15);
+  const size = large ? clamp((Math.PI * radius) / n - 1, 1.5, 5) : clamp((2 * radius) / n, 9, 18);
   const ring = radius - (large ? 20 : size + 6);
   const every = labelStep((2 * Math.PI * ring) / n, 40);
   const places = processes.map((_, i) => {
-    const turn = (large ? i : i - 0.5) / n;
+    const turn = (i - 0.5) / n;
     return { at: polar(n > 1 ? ring : 0, turn), turn, size, inner: !large, outer: large && i % every === 0 };
   });
   const stuck = [...new Set(deadlocks.flatMap((deadlock) => deadlock.processes))];
