@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/spindle-go/spindle/internal/tracefile"
+	"github.com/spindle-go/spindle/snapshot"
 )
 
 // processToken tells this process from others with its pid, as in containers.
@@ -38,18 +40,17 @@ func createTrace(n *Node, started time.Time) (*traceWriter, error) {
 		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
 	}
 	w := &traceWriter{node: n, dir: dir, file: file, size: int64(len(start)), limit: maxTraceBytes}
+	w.datatypes = func() []snapshot.Datatype { return datatypesOf(n.Engine.Census(false).Spaces) }
 	w.forget()
 	return w, nil
 }
 
 // traceFileStem keeps what is harmless in a path and on a command line.
 func traceFileStem(name string) string {
-	stem := strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' {
-			return r
-		}
-		return '_'
-	}, name)
+	words := strings.FieldsFunc(name, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
+	})
+	stem := cmp.Or(strings.Join(words, "-"), "node")
 	return stem[:min(len(stem), 64)]
 }
 

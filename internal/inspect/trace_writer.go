@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/internal/tracefile"
+	"github.com/spindle-go/spindle/snapshot"
 )
 
 const (
@@ -16,8 +18,10 @@ const (
 	traceReserve  = 512
 	// maxRemembered limits the peers, and the spaces, that the writer knows to be in the
 	// file. Beyond that it forgets them, and describes them again as they come.
-	maxRemembered = 2 * batchRefs
-	maxLabelBytes = 1024
+	maxRemembered   = 2 * batchRefs
+	maxLabelBytes   = 1024
+	maxDatatypes    = 256
+	maxTypeMapBytes = 64 << 10
 )
 
 var errTraceFull = errors.New("the file has reached its limit of 256 MiB")
@@ -43,11 +47,15 @@ type traceWriter struct {
 	warned      bool
 	dropped     uint64
 	out         []byte
+	// datatypes lists those in use, and is not called again before nextLook.
+	datatypes func() []snapshot.Datatype
+	nextLook  time.Time
 
 	// What the file says, so that only news is written.
 	world   *event.Labels
 	peers   map[*event.Peer]tracefile.Peer
 	spaces  map[*event.Space]notedSpace
+	types   map[string]bool
 	numbers uint64
 }
 
@@ -75,6 +83,9 @@ func (w *traceWriter) writeEvents(b *batch, now int64) bool {
 	}
 	w.out = w.appendGap(w.out[:0])
 	w.noteWorld()
+	if !time.Now().Before(w.nextLook) {
+		w.noteDatatypes()
+	}
 	var peers, spaces []uint64
 	for _, p := range b.peers.list {
 		peers = append(peers, w.notePeer(p))
@@ -91,6 +102,7 @@ func (w *traceWriter) close(now int64) {
 	if !w.full {
 		w.out = w.appendGap(w.out[:0])
 		w.noteWorld()
+		w.noteDatatypes()
 		for s := range w.spaces {
 			w.noteSpace(s)
 		}
@@ -140,6 +152,7 @@ func (w *traceWriter) warn(err error) {
 
 func (w *traceWriter) forget() {
 	w.world, w.peers, w.spaces = nil, map[*event.Peer]tracefile.Peer{}, map[*event.Space]notedSpace{}
+	w.types = map[string]bool{}
 }
 
 // noteWorld also gives their ranks to the peers that were met before the group was made.
@@ -187,6 +200,18 @@ func (w *traceWriter) noteSpace(s *event.Space) uint64 {
 	}
 	w.spaces[s], w.out = now, tracefile.AppendNote(w.out, tracefile.Note{Space: &note})
 	return now.number
+}
+
+// noteDatatypes has to ask, since no event tells of them. It takes a hundredth of the time at most.
+func (w *traceWriter) noteDatatypes() {
+	began := time.Now()
+	for _, t := range w.datatypes() {
+		if name := clipLabel(t.Name); !w.types[name] && len(w.types) < maxDatatypes {
+			note := tracefile.Datatype{Name: name, TypeMap: t.TypeMap[:min(len(t.TypeMap), maxTypeMapBytes)]}
+			w.types[name], w.out = true, tracefile.AppendNote(w.out, tracefile.Note{Datatype: &note})
+		}
+	}
+	w.nextLook = began.Add(100 * time.Since(began))
 }
 
 func clipLabel(text string) string { return text[:min(len(text), maxLabelBytes)] }

@@ -35,10 +35,11 @@ type Note struct {
 	// Node is in the first block, and in no other.
 	Node *Node `json:"node,omitempty"`
 	// World, and a Peer or Space with an earlier one's Number, replace what was said before.
-	World *World `json:"world,omitempty"`
-	Peer  *Peer  `json:"peer,omitempty"`
-	Space *Space `json:"space,omitempty"`
-	Gap   *Gap   `json:"gap,omitempty"`
+	World    *World    `json:"world,omitempty"`
+	Peer     *Peer     `json:"peer,omitempty"`
+	Space    *Space    `json:"space,omitempty"`
+	Gap      *Gap      `json:"gap,omitempty"`
+	Datatype *Datatype `json:"datatype,omitempty"`
 	// Closed is in the last block of a node that has closed, and says when.
 	Closed *int64 `json:"closed,omitempty"`
 }
@@ -95,6 +96,12 @@ type Group struct {
 	// Rank is the writer's, or -1. WorldRanks is empty where they equal the ranks.
 	Rank       int   `json:"rank"`
 	WorldRanks []int `json:"world_ranks,omitempty"`
+}
+
+// Datatype is a layout that the node has sent or received with.
+type Datatype struct {
+	Name    string `json:"name"`
+	TypeMap string `json:"type_map"`
 }
 
 // Gap stands for events that were dropped.

@@ -171,17 +171,17 @@ func (c *chrome) item(tid int, it item) {
 	}
 	m := &c.Messages[it.message]
 	at, word := m.landing()
-	peer, phase := m.From, `"f","bp":"e"`
+	peer, phase, inset := m.From, `"f","bp":"e"`, int64(2*margin)
 	if it.sends {
-		at, word, peer, phase = m.Sent, "sent", m.To, `"s"`
+		at, word, peer, phase, inset = m.Sent, "sent", m.To, `"s"`, margin
 	}
 	if it.call == nil {
-		c.slice(tid, "message", word, at, at+2*margin).peer(peer).tag("tag", m.Tag).number("bytes", int64(m.Size)).place(m.Space).end()
+		c.slice(tid, "message", word, at, at+3*margin).peer(peer).tag("tag", m.Tag).number("bytes", int64(m.Size)).place(m.Space).end()
 	} else if it.landed {
-		c.slice(tid, "message", word, at, at+2*margin).number("since_arrival_ns", at-m.Arrived).end()
+		c.slice(tid, "message", word, at, at+3*margin).number("since_arrival_ns", at-m.Arrived).end()
 	}
 	if m.hasArrow() {
-		c.begin(phase, tid, "message", "message", at+margin)
+		c.begin(phase, tid, "message", "message", at+inset)
 		c.line = strconv.AppendInt(append(c.line, `,"id":`...), int64(it.message+1), 10)
 		c.args().end()
 	}
@@ -189,7 +189,7 @@ func (c *chrome) item(tid int, it item) {
 
 // lane returns the first thread of l that is free at start, and takes it until end.
 func (c *chrome) lane(l *lanes, start, end int64) int {
-	i := l.take(start, end+6*margin)
+	i := l.take(start, end+5*margin)
 	if i == len(l.tids) {
 		name := l.name
 		if i > 0 {

@@ -25,6 +25,7 @@ type merger struct {
 
 	processes, spaces, groups map[string]int // by ID, name and ID
 	members                   int
+	namers                    map[int]uint // by group, the rank that has named it
 	channels                  map[channel]int
 	halves                    map[messageKey]int // messages that one end has told of
 }
@@ -44,7 +45,7 @@ type messageKey struct {
 // Load reads the run, as the function [Load] does.
 func (r Run) Load() (*Trace, error) {
 	m := &merger{
-		processes: map[string]int{}, spaces: map[string]int{}, groups: map[string]int{},
+		processes: map[string]int{}, spaces: map[string]int{}, groups: map[string]int{}, namers: map[int]uint{},
 		channels: map[channel]int{}, halves: map[messageKey]int{},
 	}
 	m.Warnings = slices.Clone(r.warnings)
@@ -102,10 +103,9 @@ func (m *merger) read(dir, name string) error {
 
 // process returns a node's index. Pointers into Processes do not outlast a call.
 func (m *merger) process(id, name string) int {
-	key := cmp.Or(id, "\x00"+name)
-	i, known := m.processes[key]
+	i, known := m.processes[id]
 	if !known {
-		i, m.processes[key] = len(m.Processes), len(m.Processes)
+		i, m.processes[id] = len(m.Processes), len(m.Processes)
 		m.Processes = append(m.Processes, Process{Name: name, ID: id, World: None, Rank: None})
 	}
 	return i
@@ -133,8 +133,10 @@ func (m *merger) group(id string) int {
 func (m *merger) describeGroup(note *tracefile.Group, r *record) int {
 	i, world := m.group(note.ID), m.group(cmp.Or(note.World, note.ID))
 	g := &m.Groups[i]
-	if g.World = world; g.Name == "" || note.Rank == 0 {
-		g.Name = note.Name
+	g.World = world
+	// Each member has a name of its own for it. The lowest rank's latest counts.
+	if namer, named := m.namers[i]; !named || uint(note.Rank) <= namer {
+		g.Name, m.namers[i] = note.Name, uint(note.Rank)
 	}
 	if g.Members == nil && m.members <= maxMembers {
 		if m.members += note.Size; m.members > maxMembers {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spindle-go/spindle/internal/tracefile"
+	"github.com/spindle-go/spindle/snapshot"
 )
 
 // record turns one file's events into calls, collectives and the ends of messages. Any
@@ -23,6 +24,7 @@ type record struct {
 	world      int
 	peers      map[uint64]endpoint
 	spaces     map[uint64]int
+	types      map[string]bool
 	selfEnds   map[string]int
 	requests   map[uint64]request // that have not ended
 	waiting    map[uint64]int     // indexes of waits, by request
@@ -48,7 +50,7 @@ type wait struct {
 
 func newRecord(m *merger, index int, node tracefile.Node) *record {
 	return &record{
-		m: m, index: index, node: node, world: None, access: None, seats: map[[2]int]bool{},
+		m: m, index: index, node: node, world: None, access: None, seats: map[[2]int]bool{}, types: map[string]bool{},
 		peers: map[uint64]endpoint{}, spaces: map[uint64]int{}, selfEnds: map[string]int{},
 		requests: map[uint64]request{}, waiting: map[uint64]int{}, arrivals: map[uint64]int{}, collecting: map[int]int{},
 	}
@@ -61,7 +63,7 @@ func (r *record) note(n tracefile.Note) {
 		r.world = r.m.group(n.World.ID)
 		r.process().World, r.process().Rank = r.world, n.World.Rank
 	}
-	if n.Peer != nil {
+	if n.Peer != nil && n.Peer.ID != "" {
 		r.notePeer(n.Peer)
 	}
 	if n.Space != nil {
@@ -74,6 +76,9 @@ func (r *record) note(n tracefile.Note) {
 		}
 	}
 	p := r.process()
+	if t := n.Datatype; t != nil && !r.types[t.Name] {
+		r.types[t.Name], p.Datatypes = true, append(p.Datatypes, snapshot.Datatype{Name: t.Name, TypeMap: t.TypeMap})
+	}
 	if g := n.Gap; g != nil {
 		start := max(r.now, g.Start)
 		r.now, r.access = max(start, g.End), None
@@ -152,12 +157,16 @@ func (r *record) lastGapEnd() int64 {
 	return 0
 }
 
-// begin makes one call of an access and the request that carries it.
+// begin makes one call of an access and the request that carries it, whose length is that of
+// one direction. Other requests on a window, such as Attach, move none of the program's bytes.
 func (r *record) begin(ev *tracefile.Event, call Call, access int) {
 	p, i := r.process(), access
-	if i != None && call.Op == "access" && call.Size != 0 && p.Calls[i].Peer == call.Peer {
+	if i != None && call.Op == "access" && p.Calls[i].Peer == call.Peer && (p.Calls[i].Size == call.Size || p.Calls[i].Size == 2*call.Size) {
 		p.Calls[i].End = None
 	} else {
+		if call.Op == "access" {
+			call.Size = 0
+		}
 		i, p.Calls = len(p.Calls), append(p.Calls, call)
 	}
 	r.requests[ev.Request] = request{call: i, moving: call.Op == "flush" || call.Op == "access"}

@@ -57,6 +57,8 @@ type Process struct {
 	Calls       []Call
 	Collectives []Collective
 	Events      []Event
+	// Datatypes have a Name and a TypeMap. One that was in use for a moment only may be missing.
+	Datatypes []snapshot.Datatype
 }
 
 // Gap is a time in which a process has dropped its events.
@@ -77,7 +79,8 @@ type Call struct {
 	// Op is "send", "recv", "probe", "flush" or "access".
 	Op    string
 	Space int
-	// Peer is None for a receive from anyone that has not been matched.
+	// Peer is None for a receive from anyone that has not been matched, and on a declared
+	// connection whose node is not known yet.
 	Peer int
 	// Tag and Size are the message's. For a receive without one they are what was asked for,
 	// with the wildcard bits in Ignore. Size of an access is the bytes sent and fetched.
