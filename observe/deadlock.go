@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/spindle-go/spindle/snapshot"
 )
@@ -145,6 +146,12 @@ func (a *analysis) awaited(i int, c snapshot.Call) (live, gone []int, still bool
 // waiting reports whether the program waits there for a message or a receive.
 func waiting(c snapshot.Call) bool { return len(c.Waits) != 0 && !c.Background }
 
+// inService reports whether a space is that of a stream or its like. A reader at each end is
+// how those idle, in a program that has other things to do.
+func inService(at snapshot.Place) bool {
+	return at.Group == "" && strings.HasPrefix(at.Space, "spindle/")
+}
+
 // standsStill reports whether process i has such calls and all stand still, and notes for whom.
 func (a *analysis) standsStill(i int) bool {
 	p := &a.all[i]
@@ -156,7 +163,7 @@ func (a *analysis) standsStill(i int) bool {
 			continue
 		}
 		live, _, still := a.awaited(i, c)
-		if !still {
+		if !still || p.Free != 0 && inService(c.Waits[0].Place) {
 			return false
 		}
 		slices.Sort(live)

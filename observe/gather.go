@@ -84,7 +84,7 @@ func Look(ctx context.Context, q Query) (Picture, error) {
 // looker takes the rounds of one Look.
 type looker struct {
 	Query
-	// Who has not answered once is not waited for again.
+	// silent nodes are not waited for again.
 	silent          map[snapwire.Socket]error
 	silentLaunchers error
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	reasonUnseen = "it is not in sight"
+	reasonUnseen = "it is out of sight, or its Inspect setting is off"
 	// maxAbsent bounds the ranks that are listed on the word of a World's size alone.
 	maxAbsent = 1 << 16
 	keyLength = 8

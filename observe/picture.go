@@ -20,7 +20,7 @@ type Picture struct {
 type Job struct {
 	// ID is what spindle kill takes if the job is Launched. Otherwise it is a key that
 	// stays the same for as long as the job has the same nodes.
-	ID   string `json:"id"`
+	ID string `json:"id"`
 	// Name is that of its programs.
 	Name string `json:"name"`
 	// Launched says that spindle run has started it, and can end it.

@@ -87,7 +87,7 @@ func (r *roster) targets(i int, w snapshot.Wait) []int {
 		}
 		return peers
 	}
-	if g.Rank < 0 || g.Size > len(r.all) {
+	if g.Rank < 0 || g.Rank >= g.Size || g.Size > len(r.all) {
 		return []int{stranger}
 	}
 	if r.members[g.ID] == nil {

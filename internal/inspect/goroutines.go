@@ -28,6 +28,9 @@ type goroutine struct {
 	// awaiting says that it waits in some node's engine, and looking that it takes or
 	// gathers snapshots.
 	awaiting, looking bool
+	// heirOf has started it, if its frames do not say whose it is. So it is with one from
+	// WaitGroup.Go as it begins and ends.
+	heirOf uint64
 }
 
 type dump struct {
@@ -81,12 +84,16 @@ func takeDump() dump {
 }
 
 func parseDump(text string) (all []goroutine) {
+	ours := map[uint64]bool{}
 	for block := range strings.SplitSeq(text, "\n\n") {
 		header, stack, _ := strings.Cut(block, "\n")
 		if g, ok := parseHeader(header); ok {
 			g.classify(parseFrames(stack))
-			all = append(all, g)
+			all, ours[g.id] = append(all, g), !g.program
 		}
+	}
+	for i := range all {
+		all[i].program = all[i].program && !ours[all[i].heirOf]
 	}
 	return all
 }
@@ -111,8 +118,9 @@ func parseHeader(line string) (g goroutine, ok bool) {
 
 type frame struct {
 	function, source string
-	// creator says that it is the go statement, which comes last.
+	// creator says that it is the go statement, which comes last. parent has run it.
 	creator bool
+	parent  uint64
 }
 
 // parseFrames returns the innermost first.
@@ -130,8 +138,9 @@ func parseFrames(stack string) (frames []frame) {
 			}
 		}
 		if creator, ok := strings.CutPrefix(name, "created by "); ok {
-			creator, _, _ = strings.Cut(creator, " in goroutine ")
-			return append(frames, frame{creator, source, true})
+			creator, digits, _ := strings.Cut(creator, " in goroutine ")
+			parent, _ := strconv.ParseUint(digits, 10, 64) // or none
+			return append(frames, frame{creator, source, true, parent})
 		}
 		if arguments := strings.LastIndexByte(name, '('); arguments > 0 {
 			frames = append(frames, frame{function: name[:arguments], source: source})

@@ -85,7 +85,7 @@ func (g *goroutine) classify(frames []frame) {
 	for _, f := range frames {
 		switch f.owner() {
 		case quiet:
-			ours = ours || f.creator
+			ours = ours || f.creator || f.pkg() == "context" // whose timers run on their own
 		case library:
 			ours = true
 			if f.creator {
@@ -104,5 +104,9 @@ func (g *goroutine) classify(frames []frame) {
 		}
 	}
 	// One that is nobody's may run the program's code later, as a web server's does.
-	g.program = g.program || !ours
+	if !g.program && !ours {
+		if g.program = true; len(frames) != 0 {
+			g.heirOf = frames[len(frames)-1].parent
+		}
+	}
 }

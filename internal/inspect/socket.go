@@ -29,7 +29,7 @@ func (n *Node) startSocket() error {
 // waits on a socket would stop. Only that clock has no monotonic reading.
 func inBubble() bool {
 	now := time.Now()
-	return now == now.Round(0) //nolint:staticcheck,revive // Equal would ignore the reading
+	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading
 }
 
 func (n *Node) answer(ctx context.Context, request snapwire.Request) snapwire.Reply {
