@@ -41,32 +41,33 @@ func run(ctx context.Context, fixed bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, j.Close()) }()
 	world := j.World()
-	rank, last := world.Rank(), world.Size()-1
-	if last < 2 {
+	if world.Size() < 3 {
 		return errors.New("it takes three ranks: spindle run -n 3 ./deadlock")
 	}
+	sum, err := addRanks(ctx, world, fixed)
+	if err == nil && world.Rank() == 0 {
+		fmt.Println("the ranks add up to", sum)
+	}
+	return err
+}
 
-	sum := []float64{0}
+func addRanks(ctx context.Context, world *group.Group, fixed bool) (float64, error) {
+	rank, sum := world.Rank(), []float64{0}
 	if rank > 0 {
 		if _, err := group.RecvSlice(ctx, world, rank-1, spindle.Match{Tag: tagSum}, sum); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	sum[0] += float64(rank)
-	if rank < last {
+	if rank < world.Size()-1 {
 		tag := tagSum
 		if rank == 1 && !fixed {
 			tag = tagOther
 		}
 		if err := group.SendSlice(ctx, world, rank+1, tag, sum); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	if err := group.AllReduce(ctx, world, group.Max, sum); err != nil {
-		return err
-	}
-	if rank == 0 {
-		fmt.Println("the ranks add up to", sum[0])
-	}
-	return nil
+	err := group.AllReduce(ctx, world, group.Max, sum)
+	return sum[0], err
 }
