@@ -1,3 +1,24 @@
+// Turns the server's shares of each state per pixel into an image. A pixel's column is
+// stacked by those shares, or blended where its row is too thin for that.
+
+import { timed } from "./format.js";
+import { colour, rgb, toCanvas } from "./paint.js";
+
+const THINNEST_STACK = 8;
+const decoded = new WeakMap();
+let last = {};
+
+// Three bytes for each pixel of a row, in the order of timed. 255 is the whole pixel.
+export function sharesOf(row) {
+  if (!decoded.has(row)) {
+    const text = atob(row.pixels);
+    const shares = new Uint8Array(text.length);
+    for (let i = 0; i < text.length; i++) shares[i] = text.charCodeAt(i);
+    decoded.set(row, shares);
+  }
+  return decoded.get(row);
+}
+
 // The room above and below the band of a row.
 export const marginOf = (row) => (row < THINNEST_STACK ? 0 : Math.floor(row / 6));
 

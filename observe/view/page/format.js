@@ -25,7 +25,7 @@ export function time(ns, step = ns / 100, scale = ns) {
 // The states that time is shared among, in the order of the server's lists.
 export const timed = ["running", "library", "blocked"];
 
-export const signs = { running: "▸", library: "◆", blocked: "■", "not started": "○", ended: "–", missing: "✕", unknown: "?" };
+export const signs = { running: "▸", library: "◆", blocked: "■", "not started": "○", ended: "✓", missing: "✕", unknown: "?" };
 
 export const stateName = (state) => (state === "library" ? "in the library" : state);
 

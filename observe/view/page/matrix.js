@@ -28,7 +28,7 @@ export function drawMatrix() {
   const pen = begin(canvas);
   const side = Math.floor(Math.min(canvas.clientWidth - LEFT - SCALE_ROOM, canvas.clientHeight - TOP - 2));
   if (processes.length === 0 || side < 1) return;
-  box = { x: Math.round((canvas.clientWidth - side + LEFT - SCALE_ROOM) / 2), y: TOP, side, cell: side / processes.length };
+  box = { x: Math.round((canvas.clientWidth - side + LEFT - SCALE_ROOM) / 2), y: TOP + Math.floor((canvas.clientHeight - TOP - side) / 2), side, cell: side / processes.length };
   const values = all.map((cell) => Math.max(cell[state.measure], 1));
   const least = values.reduce((a, b) => Math.min(a, b), Infinity);
   const most = values.reduce((a, b) => Math.max(a, b), 0);
@@ -72,7 +72,7 @@ function drawAxes(pen, processes) {
     pen.fillText(processes[i].label, box.x - 6, box.y + along);
   }
   pen.textAlign = "center";
-  pen.fillText("to", box.x + box.side / 2, 5);
+  pen.fillText("to", box.x + box.side / 2, box.y - TOP + 5);
   pen.save();
   pen.rotate(-Math.PI / 2);
   pen.fillText("from", -box.y - box.side / 2, box.x - (processes.length > 100 ? 32 : 26));
