@@ -109,6 +109,7 @@ func TestWhatMayStillBeMovingIsNoDeadlock(t *testing.T) {
 func TestWhatCouldBreakACycleMakesItPossibleAndIsNamed(t *testing.T) {
 	for want, change := range map[string]func(before, after *snapshot.Process){
 		"2 other goroutines":  func(b, _ *snapshot.Process) { b.Free = 2 },
+		"1 other goroutine":   func(b, p *snapshot.Process) { b.PID, p.PID, p.Free = 2, 2, 1 },
 		"a handler":           func(_, p *snapshot.Process) { p.Handlers = 1 },
 		"or a server":         func(_, p *snapshot.Process) { p.Calls = append(p.Calls, snapshot.Call{Background: true}) },
 		"also in Accept":      func(_, p *snapshot.Process) { p.Calls = append(p.Calls, snapshot.Call{Function: "Accept"}) },

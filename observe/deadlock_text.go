@@ -155,17 +155,17 @@ func (a *analysis) doubts(i int) (doubts []string) {
 
 // free discounts the goroutines of p that are stuck in another node of its process.
 func (a *analysis) free(i int, p *snapshot.Process) int {
-	free := p.Free
-	for k := 0; k < len(a.all) && free > 0; k++ {
+	stuck := 0
+	for k := 0; k < len(a.all) && stuck < p.Elsewhere; k++ {
 		if other := &a.all[k]; k != i && a.stuck[k] && other.PID == p.PID && other.Host == p.Host {
 			for _, c := range other.Calls {
 				if waiting(c) {
-					free--
+					stuck++
 				}
 			}
 		}
 	}
-	return free
+	return p.Free - min(stuck, p.Elsewhere) // two containers may have the same host name and PID
 }
 
 func (a *analysis) deadlineDoubt(i int, c snapshot.Call) []string {

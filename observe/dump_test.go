@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -95,6 +96,16 @@ func TestAnIdleStreamWithAReaderAtEachEndIsNoDeadlock(t *testing.T) {
 	out := must(stream.Dial(t.Context(), b, l.Addr().String()))
 	s := inside(t, []*spindle.Node{a, b}, read(out), read(must(l.Accept())))
 	assert.Empty(t, s.until(`recv from "a"`, `recv from "b"`, "stream.Conn.Read at ").Deadlocks)
+}
+
+func TestNodesOnAFakeClockCanBeLookedAt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := must(spindle.Open(spindle.Config{IgnoreEnv: true, Poll: spindle.PollSleep}))
+		t.Cleanup(func() { assert.NoError(t, node.Close()) })
+		s := inside(t, []*spindle.Node{node}, func(ctx context.Context) { _, _ = node.Recv(ctx, spindle.AnyTag, nil) })
+		time.Sleep(time.Hour) // a socket would stop the clock
+		assert.Empty(t, s.until("spindle.Node.Recv at ", "for 1h0m0s").Deadlocks)
+	})
 }
 
 func TestAPingPongIsNeverADeadlock(t *testing.T) {

@@ -65,6 +65,8 @@ type Process struct {
 	Handlers int `json:"handlers,omitzero"`
 	// Free counts the program's goroutines that could act without a message coming first.
 	Free int `json:"free,omitzero"`
+	// Elsewhere counts those among them that are blocked in another node of the process.
+	Elsewhere int `json:"elsewhere,omitzero"`
 	// GoroutinesCut counts those that were too many to look at. Their calls have no Source.
 	GoroutinesCut int `json:"goroutines_cut,omitzero"`
 

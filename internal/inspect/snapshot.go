@@ -17,12 +17,7 @@ import (
 func (n *Node) Snapshot() snapshot.Process {
 	census := n.Engine.Census(true)
 	p := n.describe(census)
-	waits := 0
 	for _, w := range census.Waiters {
-		if waits += len(w.Waits); waits > maxWaits {
-			p.CallsCut++
-			continue
-		}
 		p.Calls = append(p.Calls, n.call(w))
 	}
 	addGoroutines(&p, dumpGoroutines())
@@ -30,11 +25,8 @@ func (n *Node) Snapshot() snapshot.Process {
 	return p
 }
 
-const (
-	// maxWaits bounds those of all calls together, and maxOtherCalls the calls without any.
-	maxWaits      = 4096
-	maxOtherCalls = 256
-)
+// maxOtherCalls bounds those without waits. The census bounds the rest.
+const maxOtherCalls = 256
 
 // addGoroutines says where the engine's calls were made, and what the other goroutines do.
 func addGoroutines(p *snapshot.Process, d dump) {
@@ -57,7 +49,9 @@ func addGoroutines(p *snapshot.Process, d dump) {
 		switch {
 		case !g.program, !g.inside && g.inert():
 		case !g.inside || !g.parked() || g.awaiting || g.looking:
-			p.Free++
+			if p.Free++; g.awaiting && g.inside && !listed {
+				p.Elsewhere++
+			}
 		case others == maxOtherCalls:
 			p.CallsCut++
 		default:
