@@ -102,10 +102,16 @@ func (r *record) datatypes(s *sample) []datatype {
 			types[places[key]].Users = append(types[places[key]].Users, lane)
 		}
 	}
+	for i := range r.index.Processes {
+		note(r.ofProcess[i], r.index.Processes[i].Datatypes)
+	}
 	if s != nil {
 		for i, p := range s.job.Processes {
 			note(r.ofSeat[s.seats[i]], p.Datatypes)
 		}
+	}
+	for i := range types {
+		types[i].Users = slices.Compact(slices.Sorted(slices.Values(types[i].Users)))
 	}
 	slices.SortFunc(types, func(a, b datatype) int { return cmp.Or(len(b.TypeMap)-len(a.TypeMap), cmp.Compare(a.Name, b.Name)) })
 	return types

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spindle-go/spindle/observe"
+	"github.com/spindle-go/spindle/observe/trace"
 	"github.com/spindle-go/spindle/snapshot"
 )
 
@@ -62,8 +63,14 @@ func (r *record) traceDeadlocks(sights []sight) []observe.Deadlock {
 func (r *record) restAtDeadlock() {
 	t := r.end
 	for _, p := range r.index.Processes {
-		if n := len(p.States); n > 0 && !p.Closed && p.States[n-1].State == snapshot.Blocked {
-			t = min(t, p.End)
+		var longest trace.Call
+		for _, c := range p.Calls {
+			if (c.Failed || c.Unfinished) && c.Waited > longest.Waited {
+				longest = c
+			}
+		}
+		if longest.Waited > 0 {
+			t = min(t, longest.End)
 		}
 	}
 	if _, deadlocks := r.resolve(t - 1); len(deadlocks) > 0 {

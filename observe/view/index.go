@@ -27,6 +27,8 @@ type index struct {
 	pairs     []pair
 	// pairOf has each message's index in pairs, or none if an end is not known.
 	pairOf []int32
+	// unmatched has the messages that no receive is known to have taken, by their senders.
+	unmatched map[int][]*trace.Message
 }
 
 type indexed struct {
@@ -35,7 +37,7 @@ type indexed struct {
 }
 
 func newIndex(t *trace.Trace) *index {
-	x := &index{Trace: t, pairOf: make([]int32, len(t.Messages))}
+	x := &index{Trace: t, pairOf: make([]int32, len(t.Messages)), unmatched: map[int][]*trace.Message{}}
 	for i := range t.Processes {
 		p := &t.Processes[i]
 		x.processes = append(x.processes, indexed{
@@ -46,6 +48,9 @@ func newIndex(t *trace.Trace) *index {
 	}
 	known := map[pair]int32{{trace.None, trace.None}: none}
 	for i, m := range t.Messages {
+		if m.Matched == trace.None {
+			x.unmatched[m.From] = append(x.unmatched[m.From], &t.Messages[i])
+		}
 		p := pair{m.From, m.To}
 		if p.from == trace.None || p.to == trace.None {
 			p = pair{trace.None, trace.None}

@@ -118,8 +118,10 @@ func (r *record) moment(t int64, focused int) moment {
 
 func (r *record) resolve(t int64) ([]sight, []observe.Deadlock) {
 	s := r.sampleAt(t)
-	if t == r.end && len(r.samples) > 0 {
+	if i := slices.Index(r.samples, s); t == r.end && len(r.samples) > 0 {
 		s = r.samples[len(r.samples)-1]
+	} else if s != nil && r.timeOf(s) < r.index.End && t >= r.index.End {
+		s = r.samples[min(i+1, len(r.samples)-1)] // as the lanes do
 	}
 	sights := r.sights(t, s)
 	if s == nil {

@@ -159,24 +159,36 @@ func (r *record) makeLanes(seats []snapshot.Process) {
 func (r *record) addSampledStates() {
 	spans := make([][]trace.Span, len(r.lanes))
 	for n := 1; n < len(r.samples); n++ {
-		s := r.samples[n-1]
+		s, next := r.samples[n-1], r.samples[n]
+		from, to := r.timeOf(s), min(r.timeOf(next), r.end)
 		for i, seat := range s.seats {
 			k := r.ofSeat[seat]
-			l, state := &r.lanes[k], s.job.Processes[i].State
-			span := trace.Span{Start: max(r.timeOf(s), l.tracedUntil), End: min(r.timeOf(r.samples[n]), r.end), State: state}
-			switch last := len(spans[k]) - 1; {
-			case span.End <= span.Start || !slices.Contains(timed[:], state):
-			case l.process != none && r.index.Processes[l.process].Closed:
-			case last >= 0 && spans[k][last].State == state && spans[k][last].End == span.Start:
-				spans[k][last].End = span.End
-			default:
-				spans[k] = append(spans[k], span)
+			l := &r.lanes[k]
+			span := trace.Span{Start: max(from, l.tracedUntil), End: to, State: s.job.Processes[i].State}
+			if span.End <= span.Start || l.process != none && r.index.Processes[l.process].Closed {
+				continue
 			}
+			if span.Start > from && slices.Contains(next.seats, seat) { // s is older than the trace's end
+				span.State = next.job.Processes[slices.Index(next.seats, seat)].State
+			}
+			spans[k] = extend(spans[k], span)
 		}
 	}
 	for k := range r.lanes {
 		r.lanes[k].sampled = newBand(spans[k])
 	}
+}
+
+// extend adds a span of a timed state, as part of the last if it can.
+func extend(spans []trace.Span, span trace.Span) []trace.Span {
+	switch last := len(spans) - 1; {
+	case !slices.Contains(timed[:], span.State):
+	case last >= 0 && spans[last].State == span.State && spans[last].End == span.Start:
+		spans[last].End = span.End
+	default:
+		spans = append(spans, span)
+	}
+	return spans
 }
 
 func (r *record) spansHosts() bool {

@@ -11,6 +11,7 @@ import (
 )
 
 // stuckAfter keeps a job that was killed in mid-exchange from passing for a deadlocked one.
+// An idle process records nothing, so a shorter wait counts too if nobody has answered it.
 const stuckAfter = time.Second
 
 // traceSight describes a process of the trace at t, but for its waiting messages.
@@ -48,13 +49,14 @@ func (r *record) traceSight(process int, t int64) sight {
 	}
 	var requests []request
 	awaited := r.index.awaited(process, t)
-	v.stuck = v.state == snapshot.Blocked && len(awaited) > 0 && span.End-span.Start >= int64(stuckAfter)
+	v.stuck = v.state == snapshot.Blocked && len(awaited) > 0
+	long := span.End-span.Start >= int64(stuckAfter)
 	for _, c := range awaited {
 		requests = append(requests, request{
 			op: c.Op, peer: r.index.peerText(c.Peer, c.Space), tag: tagText(c.Tag, c.Ignore, r.index.internal(c.Space)),
 			group: r.index.spaceText(c.Space), size: c.Size,
 		})
-		v.stuck = v.stuck && (c.Unfinished || c.Failed)
+		v.stuck = v.stuck && (c.Unfinished || c.Failed) && (long || r.index.unanswered(process, c))
 		switch {
 		case v.state != snapshot.Blocked:
 		case c.Peer == trace.None:
@@ -87,6 +89,13 @@ func (x *index) awaited(process int, t int64) []trace.Call {
 	return perhaps
 }
 
+// unanswered reports whether a call is a receive for which no message was ever sent.
+func (x *index) unanswered(process int, c trace.Call) bool {
+	return c.Op == "recv" && c.Message == trace.None && !slices.ContainsFunc(x.unmatched[c.Peer], func(m *trace.Message) bool {
+		return (m.To == process || m.To == trace.None) && m.Space == c.Space && (m.Tag^c.Tag)&^c.Ignore == 0
+	})
+}
+
 // unreceived returns the messages that wait for each process at t, and how many of them
 // are left out.
 func (x *index) unreceived(t int64) (lists [][]unreceived, cut []int) {
@@ -109,9 +118,11 @@ func (x *index) unreceived(t int64) (lists [][]unreceived, cut []int) {
 			cut[m.To]++
 		} else {
 			places[k] = len(lists[m.To])
-			lists[m.To] = append(lists[m.To], unreceived{
-				From: x.peerText(m.From, m.Space), Tag: tagText(m.Tag, 0, x.internal(m.Space)), Size: m.Size, Group: x.spaceText(m.Space), Count: 1,
-			})
+			u := unreceived{From: x.peerText(m.From, m.Space), Tag: tagText(m.Tag, 0, x.internal(m.Space)), Size: m.Size, Group: x.spaceText(m.Space), Count: 1}
+			if x.internal(m.Space) {
+				u.Datatype = "internal"
+			}
+			lists[m.To] = append(lists[m.To], u)
 		}
 	}
 	return lists, cut

@@ -68,14 +68,14 @@ func TestArrowsAreDrawnWhereThereIsRoom(t *testing.T) {
 	assert.Equal(t, 2, crowded.Messages)
 }
 
-func TestARecordingOpensAtItsDeadlockAndCallsNoShortOrAnsweredWaitOne(t *testing.T) {
-	cycle := func(length time.Duration, unfinished bool) moment {
+func TestARecordingOpensAtItsDeadlockAndCallsNoAnsweredWaitOne(t *testing.T) {
+	cycle := func(length time.Duration, unfinished bool, messages ...trace.Message) moment {
 		end := int64(length)
-		tr := &trace.Trace{End: end + 1000, Spaces: []trace.Space{{Group: trace.None}}}
+		tr := &trace.Trace{End: end + 1000, Messages: messages, Spaces: []trace.Space{{Group: trace.None}}}
 		for rank, peer := range []int{1, 2, 1} {
 			tr.Processes = append(tr.Processes, trace.Process{
 				Rank: rank, File: "f", End: end, States: []trace.Span{{End: end, State: snapshot.Blocked}},
-				Calls: []trace.Call{{End: end, Op: "recv", Peer: peer, Waited: end, Unfinished: unfinished}},
+				Calls: []trace.Call{{End: end, Op: "recv", Peer: peer, Message: trace.None, Waited: end, Unfinished: unfinished}},
 			})
 		}
 		return fetch[moment](t, Recorded("", tr), "/api/moment")
@@ -84,7 +84,10 @@ func TestARecordingOpensAtItsDeadlockAndCallsNoShortOrAnsweredWaitOne(t *testing
 	require.Len(t, m.Deadlocks, 1)
 	assert.Equal(t, []edge{{0, 1, ""}, {1, 2, "possible"}, {2, 1, "possible"}}, m.Edges)
 	assert.Equal(t, 1, m.Focus.Index)
-	assert.Empty(t, cycle(time.Millisecond, true).Deadlocks)
+	onItsWay := trace.Message{From: 1, To: 2, Arrived: trace.None, Matched: trace.None, Received: trace.None}
+	assert.Empty(t, cycle(time.Millisecond, true, onItsWay).Deadlocks)
+	onItsWay.Tag++
+	assert.Len(t, cycle(time.Millisecond, true, onItsWay).Deadlocks, 1)
 	assert.Empty(t, cycle(time.Minute, false).Deadlocks)
 }
 

@@ -3,6 +3,9 @@ package browser
 import (
 	"fmt"
 	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -24,6 +27,7 @@ func TestTheOtherViewsFollowTheCursorThroughARecordedTrace(t *testing.T) {
 	b.settle()
 	assert.Equal(t, 4, b.count(`.process[data-state="ended"]`))
 	assert.True(t, eval[bool](b, `all("#end, #snapshot").every((button) => button.hidden)`))
+	assert.Contains(t, b.text("#datatypes"), "(float64,32)")
 	assert.Empty(t, eval[string](b, "location.hash"), "the token stays out of the history")
 	views := func() []string {
 		return []string{b.text("#processes"), b.text("#focus"), b.text("#matrix-note"), b.text("#waits-note"),
@@ -89,6 +93,25 @@ func TestTheOtherViewsFollowTheCursorThroughARecordedTrace(t *testing.T) {
 	assert.True(t, eval[bool](b, "document.documentElement.scrollWidth <= innerWidth"))
 }
 
+func TestTheTraceOfAKilledJobOpensAtItsDeadlock(t *testing.T) {
+	h := newHost(t)
+	job := h.start("SPINDLE_TRACE=traces", "spindle", "run", "-n", "3", "ring", "-steps", "1", "-deadlock")
+	job.await("ready")
+	require.Eventually(t, func() bool {
+		recorded, err := trace.Load(filepath.Join(h.home, "traces"))
+		return err == nil && !slices.ContainsFunc(recorded.Processes, func(p trace.Process) bool {
+			return len(p.Calls) == 0 || p.Calls[len(p.Calls)-1].Tag != 8 || p.States[len(p.States)-1].State != snapshot.Blocked
+		})
+	}, patience, pollEvery)
+	require.NoError(t, job.Process.Signal(syscall.SIGTERM))
+	require.Error(t, job.Wait())
+	_, b := h.view("traces")
+	b.shows("#deadlocks .possible", "0 → 1 → 2 → 0")
+	assert.Equal(t, 3, b.count("#waits .edge.possible"))
+	b.settle()
+	b.shoot("killed")
+}
+
 func TestWithoutTheTokenThePageShowsNothingAndSaysWhy(t *testing.T) {
 	needBrowser(t)
 	server := httptest.NewServer(view.Recorded("secret", ring(4, 1)))
@@ -131,8 +154,15 @@ func TestAMillionEventsOf128RanksStayOnTheServer(t *testing.T) {
 	b.shows("#arrows-note", "arrows only for rank")
 	b.shoot("large-zoomed")
 
+	side := eval[int](b, `all("#matrix")[0].height`)
+	b.click("section:has(#matrix) .enlarge")
+	b.until(fmt.Sprintf(`all("#matrix")[0].height > %d`, side))
+	b.shoot("large-matrix")
+	b.click("#timeline-panel .enlarge")
+	b.until(`!all("#charts")[0].checkVisibility()`)
+
 	b.click("#tall")
-	b.until("state.strip.rows.length < 40 && state.strip.rows.some((row) => row.labels.length)")
+	b.until("state.strip.rows.length < 64 && state.strip.rows.some((row) => row.labels.length)")
 	b.press(`.process[aria-selected="true"]`, kb.End)
 	b.press("#lanes", kb.ArrowUp)
 	b.until("state.strip.first + state.strip.rows.length > 126")

@@ -13,7 +13,7 @@ export function drawHeader() {
   byId("source").hidden = false;
   byId("source").dataset.state = m.source === "live" ? "running" : "ended";
   const latest = m.source === "live" ? "now" : "at the end";
-  const when = state.cursor === null ? latest : `at ${cursorText(m.at)}`;
+  const when = state.cursor === null && m.at === m.end ? latest : `at ${cursorText(m.at)}`;
   setText(byId("when"), `${plural(m.processes.length, "process", "processes")} · ${when}`);
   setText(byId("notes"), m.notes.join(" "));
   byId("snapshot").hidden = m.source !== "live";
@@ -25,4 +25,4 @@ export function drawHeader() {
 const explain = (deadlock) =>
   html("div", { class: deadlock.certain ? "certain" : "possible" },
     html("p", {}, html("strong", {}, deadlock.certain ? "Deadlock" : "Possible deadlock"), deadlock.text),
-    (deadlock.hints ?? []).map((hint) => html("p", { class: "muted" }, hint)));
+    html("p", { class: "hints" }, (deadlock.hints ?? []).map((hint) => html("span", {}, hint))));

@@ -1,6 +1,7 @@
 // Fetches what the state calls for, and draws every view.
 
 import "./actions.js";
+import "./enlarge.js";
 import "./pointing.js";
 import "./steering.js";
 import { drawDatatypes } from "./datatypes.js";

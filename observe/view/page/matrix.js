@@ -29,7 +29,7 @@ export function drawMatrix() {
   const side = Math.floor(Math.min(canvas.clientWidth - LEFT - SCALE_ROOM, canvas.clientHeight - TOP - 2));
   if (processes.length === 0 || side < 1) return;
   box = { x: Math.round((canvas.clientWidth - side + LEFT - SCALE_ROOM) / 2), y: TOP + Math.floor((canvas.clientHeight - TOP - side) / 2), side, cell: side / processes.length };
-  const values = all.map((cell) => Math.max(cell[state.measure], 1));
+  const values = all.map((cell) => Math.max(cell[state.measure], 1)); // empty messages show too
   const least = values.reduce((a, b) => Math.min(a, b), Infinity);
   const most = values.reduce((a, b) => Math.max(a, b), 0);
   // Over a wide range a logarithm keeps the small visible; over a narrow one it would

@@ -26,4 +26,4 @@ export function update(change = {}) {
   });
 }
 
-export const focused = () => state.focus ?? state.moment.focus?.index ?? 0;
+export const focused = () => (state.moment.processes[state.focus] ? state.focus : (state.moment.focus?.index ?? 0));

@@ -152,7 +152,7 @@ tips(canvas, (x, y) => {
   const row = strip?.rows[l.processAt(y) - strip.first];
   if (!process || !row || x < GUTTER) return "";
   const arrow = strip.arrows.find((arrow) => distance(ends(l, arrow), x, y) < 3);
-  if (arrow) {
+  if (arrow && moment.processes[Math.max(arrow.from, arrow.to)]) {
     const [from, to] = [arrow.from, arrow.to].map((i) => who(moment.processes[i]));
     return `${from} to ${to}\n${arrow.text}\n${arrow.unreceived ? "never received" : `received after ${time(arrow.received - arrow.sent)}`}`;
   }

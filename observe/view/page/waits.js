@@ -49,7 +49,7 @@ function arrange(processes, deadlocks, radius) {
   if (large && stuck.length <= MOST_INSIDE) {
     stuck.forEach((i, k) => {
       const turn = (k - 0.5) / stuck.length;
-      places[i] = { at: polar(ring / 2, turn), turn, size: 12, inner: true };
+      places[i] = { at: polar(ring / 2, turn), turn, size: clamp(ring / 7, 9, 16), inner: true };
     });
   }
   return places;
