@@ -229,7 +229,8 @@ func (r *Request) moving() bool {
 		state := r.sender.State()
 		return state != rendezvous.Idle && state != rendezvous.Announced
 	}
-	return !r.lane.conn.pausing && r.lane.conn.link != nil
+	// One without a lane is a window's, which waits a moment for its peers' nodes as it closes.
+	return r.lane == nil || !r.lane.conn.pausing && r.lane.conn.link != nil
 }
 
 func (c *Conn) state() string {

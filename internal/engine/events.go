@@ -187,7 +187,7 @@ func (r *Request) reportTaking(msg *message) {
 		return
 	}
 	r.status, r.message = msg.status(), msg.serial
-	r.report(event.MatchUnexpected)
+	r.note(event.MatchUnexpected)
 	msg.report(event.RemoveUnexpected, r.serial, false)
 	msg.serial = 0
 }

@@ -127,7 +127,7 @@ func (r *Request) repost() {
 	if r.abandoned != nil {
 		r.complete(r.abandoned)
 	} else if msg := s.find(r.lane, Match{p.Tag, p.Ignore}); msg != nil {
-		if r.serial != 0 {
+		if r.serial != 0 || msg.serial != 0 { // or the message would pass for discarded
 			r.reportTaking(msg)
 		}
 		r.take(msg)
