@@ -55,8 +55,9 @@ type HookEvent struct {
 //
 // The callbacks of a node run one at a time, in the order of their events, on a goroutine of
 // their own and a moment later. So a callback may call the node and may block, which delays only
-// other callbacks. While 65,536 events wait, further ones are dropped and counted. A request that
-// began before any hook was active may have no events.
+// other callbacks; it should close the node from another goroutine, since Close waits for it.
+// While 65,536 events wait, further ones are dropped and counted. A request that began before
+// any hook was active may have no events.
 type Hook struct {
 	node    *Node
 	kind    HookKind
@@ -223,6 +224,10 @@ func (h *Hook) Include(s *Space) error {
 		return errors.New("spindle: hook: only one from HookSpace can include spaces")
 	case s == nil || s.engine().Engine() != h.node.engine:
 		return errForeignSpace
+	case h.node.Context().Err() != nil:
+		return context.Cause(h.node.Context())
+	case !s.engine().Open():
+		return fmt.Errorf("%w: the space that the hook should include is closed", ErrClosed)
 	}
 	// The first stays, as the hook's object. A closed one has no more events.
 	rest := slices.DeleteFunc(slices.Clone(h.spaces[1:]), func(other *engine.Space) bool { return !other.Open() })
@@ -255,7 +260,7 @@ func (h *Hook) Space() *Space {
 func (h *Hook) Dropped() uint64 { return h.dropped.Load() }
 
 // FlushHooks waits until the callbacks of all earlier events have returned, so none may call it.
-// Close does the same.
+// Close does the same, for at most Config.CloseTimeout, and no event follows it.
 func (n *Node) FlushHooks(ctx context.Context) error { return n.inspect.FlushHooks(ctx) }
 
 // maxEventText is the longest text of a CustomEvent.

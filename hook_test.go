@@ -1,12 +1,16 @@
 package spindle_test
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-go/spindle"
@@ -185,6 +189,57 @@ func sendInSomeWay(ctx context.Context, c *spindle.Conn, tag spindle.Tag, data [
 	return c.Send(ctx, tag, data)
 }
 
+func TestObservationComesAndGoesUnderTrafficAndLosesNoMessage(t *testing.T) {
+	ctlOnEachPlugin(t, func(t *testing.T, config spindle.Config) {
+		const rounds = 400
+		a, b, ctx := ctlOpen(t, config), ctlOpen(t, config), ctlContext(t)
+		out, in := ctlConnect(t, a, ctlListen(t, b))
+		watching, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		defer running.Wait()
+		defer stop()
+		for _, node := range []*spindle.Node{a, b} {
+			var hooks []*spindle.Hook
+			for _, kind := range []spindle.HookKind{spindle.ReqNotify, spindle.MsgRemoveUnexpected} {
+				hooks = append(hooks, must(node.Hook(kind, func(ev spindle.HookEvent) { assert.False(t, ev.Failed, "%+v", ev) })))
+			}
+			running.Go(func() {
+				for watching.Err() == nil {
+					for _, h := range hooks {
+						assert.NoError(t, errors.Join(h.Activate(), node.StartProfile(2)))
+						node.Snapshot()
+						assert.NoError(t, h.Deactivate())
+						node.ResetProfile()
+						node.StopProfile()
+						node.Snapshot()
+					}
+				}
+			})
+		}
+		size := func(i int) int { return []int{1, 9, 2000, 100_000}[i%4] }
+		running.Go(func() {
+			for i := range rounds {
+				assert.NoError(t, sendInSomeWay(ctx, out, spindle.Tag(i), bytes.Repeat([]byte{byte(i)}, size(i)), i%7))
+			}
+		})
+		buf := make([]byte, size(3))
+		for i := range rounds {
+			var st spindle.Status
+			if i%3 == 0 {
+				r := in.PostRecv(spindle.AnyTag, buf)
+				st = must(r.Wait(ctx))
+				r.Release()
+			} else {
+				st = must(b.Recv(ctx, spindle.AnyTag, buf))
+			}
+			require.Equal(t, []int{i, size(i)}, []int{int(st.Tag), st.N})
+		}
+		stop()
+		running.Wait()
+		require.False(t, out.Space().Observed() || in.Space().Observed())
+	})
+}
+
 func TestKindsAreFoundByNumberAndByEitherName(t *testing.T) {
 	require.Len(t, spindle.HookKinds(), 18)
 	for _, kind := range spindle.HookKinds() {
@@ -272,6 +327,7 @@ func TestAHookSeesOnlyItsConnectionOrSpace(t *testing.T) {
 	space.Close()
 	require.ErrorIs(t, byConn.Activate(), spindle.ErrClosed)
 	require.ErrorIs(t, bySpace.Activate(), spindle.ErrClosed)
+	require.ErrorIs(t, bySpace.Include(space), spindle.ErrClosed)
 }
 
 func TestASlowOrPanickingCallbackStopsNothingAndMissedEventsAreCounted(t *testing.T) {

@@ -43,7 +43,8 @@ type hooks struct {
 	mu           sync.Mutex
 	queue        []Delivery
 	queued, done uint64
-	running      bool          // a goroutine empties the queue
+	running      chan struct{} // nil unless a goroutine empties the queue; closed at its end
+	closed       bool          // no further event is queued
 	progress     chan struct{} // closed when done rises, if somebody waits
 }
 
@@ -87,13 +88,16 @@ func (hs *hooks) recorder() engine.Recorder {
 func (hs *hooks) enqueue(d Delivery) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
+	if hs.closed {
+		return
+	}
 	if hs.queued-hs.done >= maxQueued {
 		d.hook.Dropped.Add(1)
 		return
 	}
 	hs.queue = append(hs.queue, d)
-	if hs.queued++; !hs.running {
-		hs.running = true
+	if hs.queued++; hs.running == nil {
+		hs.running = make(chan struct{})
 		go hs.deliver(nil)
 	}
 }
@@ -124,8 +128,9 @@ func (hs *hooks) deliver(batch []Delivery) {
 		clear(batch)
 		hs.mu.Lock()
 		batch, hs.queue, next = hs.queue, batch[:0], 0
-		if ended = idle && len(batch) == 0; ended {
-			hs.running, hs.queue = false, nil
+		if ended = (idle || hs.closed) && len(batch) == 0; ended {
+			close(hs.running)
+			hs.running, hs.queue = nil, nil
 		}
 		hs.mu.Unlock()
 		if ended {
@@ -166,11 +171,16 @@ func (n *Node) FlushHooks(ctx context.Context) error {
 	return nil
 }
 
+// close waits for the goroutine, not only for the callbacks: none may outlive the node.
 func (hs *hooks) close(ctx context.Context) error {
-	n := hs.node
-	ctx, cancel := context.WithTimeout(ctx, n.Settings.CloseTimeout)
-	defer cancel()
-	if err := n.FlushHooks(ctx); err != nil {
+	hs.mu.Lock()
+	running := hs.running
+	hs.closed = true
+	hs.mu.Unlock()
+	if running == nil {
+		return nil
+	}
+	if err := hs.node.awaitEnd(ctx, running); err != nil {
 		return fmt.Errorf("spindle: close: a hook's callback has not returned: %w", err)
 	}
 	return nil

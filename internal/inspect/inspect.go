@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -46,7 +47,9 @@ type Node struct {
 
 	closers []func(context.Context) error // added while Open runs
 	closing sync.Once
-	failure error
+	hurry   context.CancelCauseFunc // ends the closers' context
+	closed  chan struct{}
+	failure error // set before closed is closed
 }
 
 // Open starts what the settings ask for.
@@ -66,14 +69,48 @@ func Open(o Options) (*Node, error) {
 	return n, nil
 }
 
-// Close is called when the engine has stopped. It writes what is left to write.
+// Close is called when the engine has stopped. It writes what is left to write. The first
+// caller does that, and the context of any cuts it short.
 func (n *Node) Close(ctx context.Context) error {
+	// Nothing waits inside Do: its mutex heeds no context, and stops a synctest bubble's clock.
+	var patience context.Context
 	n.closing.Do(func() {
-		for _, closer := range slices.Backward(n.closers) {
-			n.failure = errors.Join(n.failure, closer(ctx))
-		}
+		patience, n.hurry = context.WithCancelCause(ctx)
+		n.closed = make(chan struct{})
 	})
+	if patience != nil {
+		for _, closer := range slices.Backward(n.closers) {
+			n.failure = errors.Join(n.failure, closer(patience))
+		}
+		close(n.closed)
+	}
+	select {
+	case <-n.closed:
+	case <-ctx.Done():
+	}
+	n.hurry(ctx.Err())
+	<-n.closed
 	return n.failure
+}
+
+// closeGrace is how long a closer still waits when its time is up.
+const closeGrace = 250 * time.Millisecond
+
+// awaitEnd is how a closer waits for its goroutine.
+func (n *Node) awaitEnd(ctx context.Context, ended <-chan struct{}) error {
+	ctx, cancel := context.WithTimeout(ctx, n.Settings.CloseTimeout)
+	defer cancel()
+	select {
+	case <-ended:
+		return nil
+	case <-ctx.Done():
+	}
+	select {
+	case <-ended:
+		return nil
+	case <-time.After(closeGrace):
+		return context.Cause(ctx)
+	}
 }
 
 // attach gives s all events from now on, and detach stops that. Both are idempotent.

@@ -17,8 +17,6 @@ const (
 	// It is written without delay once it is a quarter full.
 	batchBytes = 4 << 20
 	batchRefs  = 4096
-	// traceGrace is how long closing waits for the disk after its context has ended.
-	traceGrace = 250 * time.Millisecond
 )
 
 // tracer is the sink that records a trace. Events go into one batch while a goroutine
@@ -209,19 +207,10 @@ func (t *tracer) run(w *traceWriter) {
 func (t *tracer) close(ctx context.Context) error {
 	t.node.detach(t)
 	close(t.stop)
-	ctx, cancel := context.WithTimeout(ctx, t.node.Settings.CloseTimeout)
-	defer cancel()
-	select {
-	case <-t.done:
-		return nil
-	case <-ctx.Done():
+	if err := t.node.awaitEnd(ctx, t.done); err != nil {
+		return fmt.Errorf("spindle: close: the trace in %q is still being written: %w", t.node.traceDir, err)
 	}
-	select {
-	case <-t.done:
-		return nil
-	case <-time.After(traceGrace):
-		return fmt.Errorf("spindle: close: the trace in %q is still being written: %w", t.node.traceDir, ctx.Err())
-	}
+	return nil
 }
 
 // Wants is what a file holds.
