@@ -38,8 +38,11 @@ type Labels struct {
 	Gather func(ctx context.Context) []snapshot.Process
 }
 
-// Label replaces the labels of one of the node's spaces.
+// Label replaces the labels of one of the node's spaces. It panics if s is of another node.
 func (n *Node) Label(s *Space, l Labels) {
+	if s.engine().Engine() != n.engine {
+		panic("spindle: Node.Label: the space belongs to another node")
+	}
 	if l.WorldRanks = slices.Clone(l.WorldRanks); l.Rank < 0 || l.Group == "" {
 		l.Rank = snapshot.NoRank
 	}

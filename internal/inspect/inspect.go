@@ -58,8 +58,8 @@ func Open(o Options) (*Node, error) {
 	n.hooks.node = n
 	n.closers = append(n.closers, n.hooks.close)
 	for _, start := range []func() error{
-		n.openProfile,
 		n.startTrace,
+		n.openProfile, // after all that can fail, or closing would replace a profile by an empty one
 		n.startSocket,
 	} {
 		if err := start(); err != nil {
