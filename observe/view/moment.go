@@ -138,7 +138,7 @@ func (r *record) sights(t int64, s *sample) []sight {
 		switch {
 		case l.process != none:
 			at := t
-			if p := &r.index.Processes[l.process]; t == r.end && t == p.End && !p.Closed && r.source == sourceRecorded {
+			if p := &r.index.Processes[l.process]; t >= r.end && p.End == r.end && !p.Closed && r.source == sourceRecorded {
 				at-- // its last state holds at the very end
 			}
 			sights[i] = r.traceSight(l.process, at)

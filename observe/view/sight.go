@@ -102,7 +102,9 @@ func newCall(function string, collective *snapshot.Collective, requests []reques
 			c.summary = c.name + ": " + c.summary
 		}
 	}
-	c.Title = fmt.Sprintf("In %s for %v", cmp.Or(function, c.name), rounded(blocked))
+	if c.Title = "In " + cmp.Or(function, c.name); blocked > 0 {
+		c.Title += " for " + rounded(blocked).String()
+	}
 	if collective != nil {
 		c.Facts.add("Collective", describeCollective(collective))
 	}

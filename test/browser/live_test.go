@@ -96,7 +96,7 @@ func TestAJobWithoutATraceGetsATimelineOfSnapshots(t *testing.T) {
 	view, b := h.view(strings.TrimSpace(string(id)))
 
 	b.shows("#notes", "built from snapshots")
-	b.shows("#kiviat-note", "100% blocked")
+	b.shows("#legend", "20 blocked")
 	b.shows("#deadlocks", "Deadlock")
 	b.until(`state.strip.rows.every((row) => atob(row.pixels).at(-1) === "\xff")`)
 	assert.Equal(t, 20, b.count(".process"))

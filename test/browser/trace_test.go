@@ -22,7 +22,7 @@ import (
 
 func TestTheOtherViewsFollowTheCursorThroughARecordedTrace(t *testing.T) {
 	h := newHost(t)
-	require.NoError(t, h.start("SPINDLE_TRACE=traces", "spindle", "run", "-n", "4", "ring", "-steps", "9", "-work", "30ms").Wait())
+	require.NoError(t, h.start("SPINDLE_TRACE=traces", "spindle", "run", "-n", "4", "ring", "-steps", "9", "-work", "80ms").Wait())
 	_, b := h.view("traces")
 	b.settle()
 	assert.Equal(t, 4, b.count(`.process[data-state="ended"]`))
