@@ -2,10 +2,14 @@ package snapwire
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -17,12 +21,35 @@ const (
 	maxGather   = time.Minute
 	// acceptPause is the wait when the process is out of descriptors.
 	acceptPause = 100 * time.Millisecond
+	// A node needs no descriptor of its own, so a program may have thousands. Their sockets
+	// number maxSockets at most, and take one in descriptorShare of the process's limit.
+	maxSockets      = 1024
+	descriptorShare = 16
 )
+
+// openSockets counts those of the process.
+var openSockets atomic.Int64
+
+func listen(nodeID string) (*net.UnixListener, error) {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return nil, err
+	}
+	if most := int64(min(limit.Cur/descriptorShare, maxSockets)); openSockets.Add(1) > most {
+		openSockets.Add(-1)
+		return nil, fmt.Errorf("%d nodes of this process have a socket already", most)
+	}
+	l, err := net.ListenUnix("unix", Socket{os.Getpid(), KeyOf(nodeID)}.address())
+	if err != nil {
+		openSockets.Add(-1)
+	}
+	return l, err
+}
 
 // Serve answers for the node with that ID until stop is called, which waits for no client.
 // answer's context ends then, and when the time for a Gather is over.
 func Serve(nodeID string, answer func(context.Context, Request) Reply) (stop func(), err error) {
-	l, err := net.ListenUnix("unix", Socket{os.Getpid(), KeyOf(nodeID)}.address())
+	l, err := listen(nodeID)
 	if err != nil {
 		return nil, err
 	}
@@ -48,8 +75,9 @@ func Serve(nodeID string, answer func(context.Context, Request) Reply) (stop fun
 		}
 	})
 	return func() {
-		end()
-		_ = l.Close() // nothing is lost
+		if end(); l.Close() == nil { // else it has been stopped before
+			openSockets.Add(-1)
+		}
 		running.Wait()
 	}, nil
 }

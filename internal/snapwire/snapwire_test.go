@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
 
 	"github.com/spindle-go/spindle/snapshot"
 )
@@ -60,6 +61,21 @@ func TestANodeIsFoundInItsScopeUntilItStops(t *testing.T) {
 	stop()
 	_, err = s.Ask(t.Context(), Request{})
 	assert.ErrorIs(t, err, ErrGone)
+}
+
+func TestSocketsLeaveTheProgramItsDescriptors(t *testing.T) {
+	var limit unix.Rlimit
+	require.NoError(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+	require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 8 * descriptorShare, Max: limit.Max}))
+	defer func() { assert.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
+	var stop func()
+	for range 8 {
+		_, stop = serving(t, named("n"))
+	}
+	_, err := Serve(rand.Text(), named("n"))
+	require.ErrorContains(t, err, "8 nodes of this process")
+	stop()
+	serving(t, named("n"))
 }
 
 func TestABadRequestIsToldWhy(t *testing.T) {
