@@ -22,6 +22,8 @@ type analysis struct {
 	// waits are those whom any of the process's calls waits for.
 	waits [][]int
 	stuck []bool
+	// doubted caches doubts, since every cycle in a process of many nodes reaches them all.
+	doubted map[int][]string
 }
 
 // findDeadlocks takes a job's processes in two rounds, and indexes the second.
@@ -29,7 +31,7 @@ func findDeadlocks(first, second []snapshot.Process) (found []Deadlock) {
 	n := len(second)
 	a := &analysis{
 		roster: newRoster(second), before: make([]*snapshot.Process, n),
-		unsettled: make([]map[int]bool, n), waits: make([][]int, n), stuck: make([]bool, n),
+		unsettled: make([]map[int]bool, n), waits: make([][]int, n), stuck: make([]bool, n), doubted: map[int][]string{},
 	}
 	for i := range first {
 		p := &first[i]
@@ -95,13 +97,29 @@ func (a *analysis) findUnsettled() {
 				c = now[pair{i, c.ID}]
 			}
 			old, theirs := then[pair{i, c.ID}], now[pair{k, c.ID}]
-			// A send that cannot leave has the peer's queue to show for it: its own
-			// announcement, or the messages that have used up the budget.
-			if old.MessagesSent > theirs.MessagesReceived || c.QueuedSends != 0 && (c.QueuedBytes != old.QueuedBytes || theirs.UnmatchedMessages == 0) {
+			if underWay(old, c, theirs) {
 				a.unsettled[i][k], a.unsettled[k][i] = true, true
 			}
 		}
 	}
+}
+
+// underWay reports whether one end of a connection, in both rounds, may have something for
+// the other that needs no call of that one's program.
+func underWay(old, now, theirs snapshot.Connection) bool {
+	switch {
+	case old.MessagesSent > theirs.MessagesReceived:
+		return true
+	case old.State == "healing" || now.State == "healing": // it comes back, or fails its waits
+		return true
+	case now.QueuedSends == 0:
+		return false
+	case old.State == "suspended" || now.State == "suspended":
+		return true
+	}
+	// A send that cannot leave has the peer's queue to show for it: its own announcement,
+	// or the messages that have used up the budget.
+	return now.QueuedBytes != old.QueuedBytes || theirs.UnmatchedMessages == 0
 }
 
 // gone reports whether process k was gone in both rounds, as far as a wait of process i goes.
@@ -163,7 +181,7 @@ func (a *analysis) standsStill(i int) bool {
 			continue
 		}
 		live, _, still := a.awaited(i, c)
-		if !still || p.Free != 0 && inService(c.Waits[0].Place) {
+		if !still || (p.Free != 0 || p.GoroutinesCut != 0) && inService(c.Waits[0].Place) {
 			return false
 		}
 		slices.Sort(live)
@@ -196,7 +214,19 @@ func (a *analysis) release() {
 	}
 }
 
-// cycle is certain unless one of its members, or of those whom they wait for, could break out.
+// siblings are the other nodes of i's process in which its goroutines are stuck.
+func (a *analysis) siblings(i int) (found []int) {
+	p := &a.all[i]
+	for k := 0; k < len(a.all) && p.Elsewhere != 0; k++ {
+		if k != i && a.stuck[k] && a.all[k].PID == p.PID && a.all[k].Host == p.Host {
+			found = append(found, k)
+		}
+	}
+	return found
+}
+
+// cycle is certain unless one of its members, of those whom they wait for, or of their
+// siblings could break out.
 func (a *analysis) cycle(members []int) Deadlock {
 	d := Deadlock{Processes: members, Text: a.cycleText(members)}
 	reached, seen := slices.Clone(members), map[int]bool{}
@@ -204,9 +234,17 @@ func (a *analysis) cycle(members []int) Deadlock {
 		seen[i] = true
 	}
 	var hints, doubts []string
+	sibling := map[int]bool{}
 	for n := 0; n < len(reached); n++ {
 		i := reached[n]
-		for _, k := range a.waits[i] {
+		var siblings []int
+		if !sibling[i] { // else it has the same ones
+			siblings = a.siblings(i)
+		}
+		for _, k := range siblings {
+			sibling[k] = true
+		}
+		for _, k := range slices.Concat(a.waits[i], siblings) {
 			if !seen[k] {
 				seen[k], reached = true, append(reached, k)
 			}
@@ -219,7 +257,7 @@ func (a *analysis) cycle(members []int) Deadlock {
 	return d
 }
 
-// waitsForTheGone finds the calls that nobody is left to end, whatever else their
+// waitsForTheGone finds the calls that no peer is left to end, whatever else their
 // processes do. Those that wait for the same ones make one deadlock.
 func (a *analysis) waitsForTheGone() (found []Deadlock) {
 	type loss struct {
@@ -244,7 +282,7 @@ func (a *analysis) waitsForTheGone() (found []Deadlock) {
 			}
 			l := losses[n]
 			l.waiters, l.hints = append(l.waiters, i), append(l.hints, a.hints(i, []snapshot.Call{c})...)
-			l.doubts = append(l.doubts, a.deadlineDoubt(i, c)...)
+			l.doubts = append(l.doubts, a.lossDoubts(i)...)
 		}
 	}
 	for _, l := range losses {

@@ -98,6 +98,9 @@ func TestWhatMayStillBeMovingIsNoDeadlock(t *testing.T) {
 		"a server's reader":    func(_, p *snapshot.Process) { p.Calls[0].Background = true },
 		"a stopped process":    func(_, p *snapshot.Process) { p.State, p.Calls = snapshot.Missing, nil },
 		"a restarted process":  func(b, _ *snapshot.Process) { b.ID = "earlier" },
+		"a reader among too many goroutines to tell whose it is": func(_, p *snapshot.Process) {
+			p.GoroutinesCut, p.Calls[0].Waits[0].Place = 1, snapshot.Place{Space: "spindle/rpc"}
+		},
 		"one that has just gone": func(_, p *snapshot.Process) {
 			p.State, p.Calls, p.Gone = snapshot.Missing, nil, true
 		},
@@ -140,9 +143,43 @@ func TestAHintNamesTheNearestMiss(t *testing.T) {
 	}
 }
 
+var exited = snapshot.Process{Rank: 2, State: snapshot.Missing, Gone: true, Reason: "it has exited with status 0"}
+
+func TestAWaitForTheGoneIsOnlyPossibleWhileItsProgramGoesOn(t *testing.T) {
+	computing, calling := world(calls{{2}}, nil, nil), world(calls{{2}, {1}}, nil, nil)
+	computing[0].Free = 1
+	for want, all := range map[string][]snapshot.Process{"1 other goroutine": computing, "another call": calling} {
+		all[2] = exited
+		found := findDeadlocks(all, all)
+		require.Len(t, found, 1, want)
+		assert.False(t, found[0].Certain, want)
+		assert.Contains(t, fmt.Sprint(found[0].Hints), want)
+	}
+}
+
+func TestOnlyWhatASuspendedOrHealingConnectionHoldsUpIsSpared(t *testing.T) {
+	for _, c := range []struct {
+		state         string
+		queued, named int
+	}{{"open", 1, 1}, {"suspended", 0, 1}, {"suspended", 1, 0}, {"healing", 0, 0}, {"healing", 1, 0}} {
+		all := world(calls{{1}}, calls{{0}})
+		all[0].Connections[0].State, all[0].Connections[0].QueuedSends = c.state, c.queued
+		all[1].Connections[0].UnmatchedMessages = 1
+		assert.Len(t, findDeadlocks(all, all), c.named, "%+v", c)
+	}
+}
+
+func TestAGoroutineThatMayLeaveASiblingNodeMakesACyclePossible(t *testing.T) {
+	all := world(calls{{1}}, calls{{0}}, calls{{1}})
+	all[0].Free, all[0].Elsewhere, all[2].PID = 1, 1, all[0].PID
+	require.True(t, findDeadlocks(all, all)[0].Certain)
+	all[2].Calls[0].Deadline = all[2].Taken.Add(time.Second)
+	assert.Equal(t, []string{"rank 2 gives up in 1s"}, findDeadlocks(all, all)[0].Hints)
+}
+
 func TestThoseWhoWaitForARankThatHasGoneAreOneDeadlock(t *testing.T) {
-	all := world(calls{{2}}, calls{{2}, {3}}, nil, nil)
-	all[2] = snapshot.Process{Rank: 2, State: snapshot.Missing, Gone: true, Reason: "it has exited with status 0"}
+	all := world(calls{{2}}, calls{{2}, {0}}, nil, nil)
+	all[2] = exited
 	assert.Equal(t, []Deadlock{{
 		Processes: []int{0, 1, 2}, Certain: true, Text: "rank 0 and rank 1 wait for rank 2, which has gone: it has exited with status 0",
 	}}, findDeadlocks(all, all))

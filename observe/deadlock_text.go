@@ -121,7 +121,11 @@ func (a *analysis) hints(i int, calls []snapshot.Call) (hints []string) {
 }
 
 // doubts says what could still get process i going.
-func (a *analysis) doubts(i int) (doubts []string) {
+func (a *analysis) doubts(i int) []string {
+	doubts, known := a.doubted[i]
+	if known {
+		return doubts
+	}
 	p := &a.all[i]
 	add := func(format string, args ...any) { doubts = append(doubts, a.who(i)+fmt.Sprintf(format, args...)) }
 	if free := max(a.free(i, p), a.free(i, a.before[i])); free > 0 {
@@ -140,7 +144,9 @@ func (a *analysis) doubts(i int) (doubts []string) {
 		case len(c.Waits) == 0:
 			add(" is also in %s, which could return", plain(c.Function))
 		}
-		doubts = append(doubts, a.deadlineDoubt(i, c)...)
+		if !c.Deadline.IsZero() {
+			add(" gives up in %s", durationText(max(0, c.Deadline.Sub(p.Taken))))
+		}
 		for _, w := range c.Waits {
 			if w.Peer == nil && w.Group == "" {
 				add(" would take a message from a peer that has yet to connect")
@@ -150,29 +156,31 @@ func (a *analysis) doubts(i int) (doubts []string) {
 			}
 		}
 	}
+	a.doubted[i] = doubts
 	return doubts
 }
 
 // free discounts the goroutines of p that are stuck in another node of its process.
 func (a *analysis) free(i int, p *snapshot.Process) int {
 	stuck := 0
-	for k := 0; k < len(a.all) && stuck < p.Elsewhere; k++ {
-		if other := &a.all[k]; k != i && a.stuck[k] && other.PID == p.PID && other.Host == p.Host {
-			for _, c := range other.Calls {
-				if waiting(c) {
-					stuck++
-				}
+	for _, k := range a.siblings(i) {
+		for _, c := range a.all[k].Calls {
+			if waiting(c) {
+				stuck++
 			}
 		}
 	}
 	return p.Free - min(stuck, p.Elsewhere) // two containers may have the same host name and PID
 }
 
-func (a *analysis) deadlineDoubt(i int, c snapshot.Call) []string {
-	if c.Deadline.IsZero() {
-		return nil
+// lossDoubts says what could end process i's wait for one that has gone. A listener
+// that outlives its peers is cancelled by the rest of its program.
+func (a *analysis) lossDoubts(i int) []string {
+	doubts := a.doubts(i)
+	if !a.stuck[i] && len(doubts) == 0 {
+		return []string{a.who(i) + " has another call, which could return"}
 	}
-	return []string{fmt.Sprintf("%s gives up in %s", a.who(i), durationText(max(0, c.Deadline.Sub(a.all[i].Taken))))}
+	return doubts
 }
 
 // wants reports whether a blocked call of process k would take a send of process i.

@@ -149,10 +149,11 @@ func parseFrames(stack string) (frames []frame) {
 	return frames
 }
 
-// inert reports whether only another goroutine can end the wait.
+// inert reports whether only another goroutine can end the wait. Not so "semacquire": one
+// that starts a collection or reads the memory's statistics waits there for the dump itself.
 func (g *goroutine) inert() bool {
 	switch g.state {
-	case "sync.WaitGroup.Wait", "sync.Cond.Wait", "sync.Mutex.Lock", "sync.RWMutex.Lock", "sync.RWMutex.RLock", "semacquire",
+	case "sync.WaitGroup.Wait", "sync.Cond.Wait", "sync.Mutex.Lock", "sync.RWMutex.Lock", "sync.RWMutex.RLock",
 		"select (no cases)", "chan receive (nil chan)", "chan send (nil chan)", "coroutine":
 		return true
 	}

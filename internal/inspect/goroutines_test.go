@@ -31,6 +31,7 @@ const awaitFrame = "~/internal/engine.(*Engine).await"
 func TestOnlyTheProgramsGoroutinesThatCouldActAreFree(t *testing.T) {
 	for stack, want := range map[string]int{
 		stackOf("running", "main.main"):                                                                     1,
+		stackOf("semacquire", "runtime.ReadMemStats", "main.main"):                                          1,
 		stackOf("sleep", "time.Sleep", "created by main.main"):                                              1,
 		stackOf("select, 2 minutes, locked to thread", "example.com/app.loop"):                              1,
 		stackOf("IO wait", "net.(*conn).Read", "created by net/http.(*Server).Serve"):                       1,
