@@ -64,6 +64,11 @@ var roles = map[string]func(context.Context, *group.Group){
 	"no budget": func(ctx context.Context, g *group.Group) {
 		_ = g.Send(ctx, next(g), 3, make([]byte, 1<<20))
 	},
+	"flood": func(ctx context.Context, g *group.Group) {
+		for g.Send(ctx, next(g), 3, make([]byte, 64)) == nil {
+			continue
+		}
+	},
 	"collective": func(ctx context.Context, g *group.Group) {
 		backwards := must(g.Split(ctx, 0, -g.Rank()))
 		if backwards.SetName("backwards"); g.Rank() == 0 {

@@ -204,6 +204,11 @@ func TestOneRankGathersThoseOfOtherHosts(t *testing.T) {
 	s.until("DEADLOCK")
 }
 
+func TestARankIsGatheredThoughItsBudgetIsUsedUp(t *testing.T) {
+	s := start(t, "flood", 2, "", elsewhere)
+	s.until("DEADLOCK: rank 0 waits for rank 1")
+}
+
 func TestARankWithInspectOffAnswersNobody(t *testing.T) {
 	s := start(t, "ring", 2, "", "SPINDLE_INSPECT=off")
 	assert.Empty(t, s.until("rank 0  blocked", "rank 1  missing: its Inspect setting is off").Deadlocks)

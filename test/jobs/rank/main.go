@@ -22,6 +22,8 @@ var deeds = map[string]func(context.Context, *job.Job) error{
 	"inspect": inspect,
 	"size":    func(_ context.Context, j *job.Job) error { return say("size", j.World().Size()) },
 	"parting": parting,
+	"ring":    ring,
+	"orphan":  orphan,
 }
 
 func main() {
