@@ -2,7 +2,7 @@ package group
 
 import "unsafe"
 
-// Invariant: T holds no pointer, and the bytes are a slice of T or a buffer from grow, cut
+// Invariant: T holds no pointer, and the bytes are a slice of T or a whole buffer of ours or the node's, cut
 // at multiples of T's size. So they are aligned, and any bits that a peer puts there
 // are harmless to the collector.
 

@@ -61,23 +61,40 @@ func (g *Group) run(ctx context.Context, plan []schedule.Step, src, dst []byte, 
 	for i := range plan {
 		s := &plan[i]
 		out, place := src[s.Send.Lo*width:s.Send.Hi*width], dst[s.Recv.Lo*width:s.Recv.Hi*width]
-		in := place
-		if s.Merge != schedule.Store {
-			in = grow(&g.calls.temp, len(place))
-		}
-		if err := g.step(ctx, s, out, in); err != nil {
+		if err := g.take(ctx, s, out, place, m); err != nil {
 			err.untouched = err.untouched && i == 0
 			return err
 		}
-		switch {
-		case len(place) == 0:
-		case s.Merge == schedule.TheirsFirst:
-			m.merge(place, in, place)
-		case s.Merge == schedule.OursFirst:
-			m.merge(place, place, in)
-		}
 	}
 	return nil
+}
+
+// take takes one step, and merges what it has received into place.
+func (g *Group) take(ctx context.Context, s *schedule.Step, out, place []byte, m merger) *stepError {
+	if len(out) >= minLentBytes && len(out) <= maxLentBytes && s.From != schedule.Nobody {
+		if lent, err := g.exchangeByLoan(ctx, s, out, place, m); lent {
+			return err
+		}
+	}
+	if s.Merge == schedule.Store {
+		return g.step(ctx, s, out, place)
+	}
+	in := grow(&g.calls.temp, len(place))
+	if err := g.step(ctx, s, out, in); err != nil {
+		return err
+	}
+	merge(m, s.Merge, place, in)
+	return nil
+}
+
+func merge(m merger, how schedule.Merge, ours, theirs []byte) {
+	switch {
+	case len(ours) == 0:
+	case how == schedule.TheirsFirst:
+		m.merge(ours, theirs, ours)
+	case how == schedule.OursFirst:
+		m.merge(ours, ours, theirs)
+	}
 }
 
 // step sends out and fills in, as far as s has a peer for each.
@@ -116,10 +133,15 @@ func (g *Group) step(ctx context.Context, s *schedule.Step, out, in []byte) *ste
 	} else {
 		settle(posted)
 	}
+	return g.checkReceived(s, from, st, len(in), err)
+}
+
+// checkReceived judges the outcome of a step's receive.
+func (g *Group) checkReceived(s *schedule.Step, from *link, st spindle.Status, want int, err error) *stepError {
 	switch {
 	case err != nil && !errors.Is(err, spindle.ErrTruncated):
 		return &stepError{rank: s.From, peer: from.peer, err: err, untouched: s.To == schedule.Nobody}
-	case callTag(st.Tag) != c.tag || st.Len != len(in):
+	case callTag(st.Tag) != g.calls.tag || st.Len != want:
 		return &stepError{rank: s.From, err: ErrMismatch, theirs: callTag(st.Tag)}
 	}
 	return nil
