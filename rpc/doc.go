@@ -4,6 +4,9 @@
 //	var Get = rpc.JSON[GetRequest, GetResponse]("kv.Get")
 //
 //	err := rpc.Register(server, Get, store.get)
+//	addr, err := server.Listen("127.0.0.1:7000") // the node's own Listen serves no calls
+//
+//	client, err := rpc.NewClient(node, rpc.ClientConfig{}, addr)
 //	response, err := rpc.Call(ctx, client, Get, GetRequest{Key: "a"})
 //
 // A call runs at most once. It is sent again only if it provably never started;

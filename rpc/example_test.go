@@ -47,6 +47,23 @@ func Example() {
 	// true rpc: call "math.Divide": math: division by zero
 }
 
+// A server answers only once its own Listen is called. Where the node listens already, give
+// that an empty address.
+func ExampleServer_Listen() {
+	echo := rpc.JSON[string, string]("echo")
+
+	node := must(spindle.Open(spindle.Config{}))
+	defer func() { check(node.Close()) }()
+	listener := must(node.Listen("127.0.0.1:0"))
+	server := must(rpc.NewServer(node, rpc.ServerConfig{}))
+	check(rpc.Register(server, echo, func(_ context.Context, text string) (string, error) { return text, nil }))
+	must(server.Listen(""))
+
+	client := must(rpc.NewClient(node, rpc.ClientConfig{}, listener.Addr()))
+	fmt.Println(rpc.Call(context.Background(), client, echo, "hello"))
+	// Output: hello <nil>
+}
+
 func ExampleCallRaw() {
 	node := must(spindle.Open(spindle.Config{}))
 	defer func() { check(node.Close()) }()
