@@ -19,8 +19,9 @@ import (
 // Query says what to look at. The zero Query is all of this user's nodes on this host,
 // with the ranks that their jobs have elsewhere.
 type Query struct {
-	// Job keeps only the jobs with that ID or Name, or with a process of that PID or
-	// name. Any form that job.ParseID reads will do.
+	// Job keeps only the jobs with that ID or Name, or with a process of that PID,
+	// name or program, with or without its folder. Any form that job.ParseID reads
+	// will do.
 	Job string
 	// Nodes, of this process, are looked at instead of the host's.
 	Nodes []*spindle.Node
@@ -31,7 +32,8 @@ type Query struct {
 	Patience time.Duration
 }
 
-// ErrNoJob means that nothing fits a Query's Job.
+// ErrNoJob means that nothing fits a Query's Job. Where some processes have not answered,
+// so that the job may be theirs, the error is [context.DeadlineExceeded] as well.
 var ErrNoJob = errors.New("no such job")
 
 const (
@@ -76,7 +78,9 @@ func Look(ctx context.Context, q Query) (Picture, error) {
 		}
 	}
 	for i := range picture.Jobs {
-		picture.Jobs[i].Edges = newRoster(picture.Jobs[i].Processes).edges()
+		j := &picture.Jobs[i]
+		r := newRoster(j.Processes)
+		j.Edges, j.Holdups = r.edges(), r.holdups()
 	}
 	return picture, nil
 }
@@ -114,7 +118,7 @@ func (l *looker) round(ctx context.Context) (Picture, error) {
 		}
 	}
 	if l.Job != "" {
-		p.Jobs = slices.DeleteFunc(p.Jobs, func(j Job) bool { return !j.fits(l.Job) })
+		p.Jobs = slices.DeleteFunc(p.Jobs, func(j Job) bool { return !j.fits(l.Job) && !s.launchedAs(j, l.Job) })
 	}
 	var completing sync.WaitGroup
 	for i := range p.Jobs {
@@ -127,6 +131,8 @@ func (l *looker) round(ctx context.Context) (Picture, error) {
 	switch {
 	case ctx.Err() != nil:
 		return Picture{}, ctx.Err()
+	case l.Job != "" && len(p.Jobs) == 0 && (len(l.silent) != 0 || l.silentLaunchers != nil):
+		return Picture{}, fmt.Errorf("observe: %w: %.64q, but not all processes have answered: %w", ErrNoJob, l.Job, context.DeadlineExceeded)
 	case l.Job != "" && len(p.Jobs) == 0:
 		return Picture{}, fmt.Errorf("observe: %w: %.64q", ErrNoJob, l.Job)
 	case p.Jobs == nil:

@@ -181,7 +181,8 @@ func shortKey(id string) string { return strings.ToLower(id[:min(len(id), keyLen
 
 // connectedJobs makes one of each set of nodes that are connected, or have declared each other.
 func connectedJobs(all []snapshot.Process) (jobs []Job) {
-	slices.SortStableFunc(all, func(a, b snapshot.Process) int { return strings.Compare(a.ID, b.ID) })
+	// The first gives the job its ID, and the lowest PID is most often the oldest process.
+	slices.SortStableFunc(all, func(a, b snapshot.Process) int { return cmp.Or(cmp.Compare(a.PID, b.PID), strings.Compare(a.ID, b.ID)) })
 	r := newRoster(all)
 	neighbours := make([][]int, len(all))
 	for i := range all {
@@ -221,10 +222,39 @@ func programsOf(all []snapshot.Process) string {
 // fits reports whether text means this job.
 func (j Job) fits(text string) bool {
 	id, err := job.ParseID(text)
-	return text == j.ID || text == j.Name || slices.ContainsFunc(j.Processes, func(p snapshot.Process) bool {
+	alias := j.alias()
+	return text == j.ID || text == j.Name || text == j.ID+alias || text == j.Name+alias || slices.ContainsFunc(j.Processes, func(p snapshot.Process) bool {
 		name, unnamed := job.ParseName(p.Name)
-		return text == p.Name || text == p.Program || p.PID != 0 && text == strconv.Itoa(p.PID) || err == nil && unnamed == nil && name.Job == id
+		return text == p.Name || text == p.Program || p.Program != "" && baseName(text) == p.Program ||
+			text == shortKey(p.ID) || text == shortKey(p.World) ||
+			p.PID != 0 && text == strconv.Itoa(p.PID) || err == nil && unnamed == nil && name.Job == id
 	})
+}
+
+// alias is a space and a launched job's ID as spindle run's messages have it, or else empty.
+func (j Job) alias() string {
+	if id, err := job.ParseID(j.ID); j.Launched && err == nil {
+		return " " + id.String()
+	}
+	return ""
+}
+
+// launchedAs reports whether j's launcher has started that program. It may be a script,
+// whose name no node has.
+func (s sighting) launchedAs(j Job, program string) bool {
+	for _, l := range s.launches {
+		for _, launched := range l.Jobs {
+			if job.ID(launched.ID).Compact() != j.ID {
+				continue
+			}
+			for _, rank := range launched.Ranks {
+				if baseName(rank.Program) == baseName(program) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // fillDatatypes gives unreceived messages the type that their senders remember.

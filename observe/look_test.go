@@ -177,7 +177,7 @@ func TestAStoppedRankIsMissingAndAKilledOneLeavesNothing(t *testing.T) {
 	s.until(ringOfThree)
 	require.NoError(t, s.ranks[1].Process.Signal(syscall.SIGSTOP))
 	s.query.Patience = time.Second
-	j := s.until("rank 0  blocked", "rank 1  missing", "rank 2  blocked")
+	j := s.until("rank 0  blocked", "rank 1  missing", "rank 2  blocked", "held up: rank 0 and rank 2 wait, directly or not, for rank 1, which ")
 	assert.Empty(t, j.Deadlocks)
 	assert.Equal(t, s.ranks[1].Process.Pid, j.Processes[1].PID)
 	assert.False(t, j.Processes[1].Gone)
@@ -199,7 +199,7 @@ func TestOneRankGathersThoseOfOtherHosts(t *testing.T) {
 
 	require.NoError(t, s.ranks[2].Process.Signal(syscall.SIGSTOP))
 	s.query.Patience = time.Second
-	assert.Empty(t, s.until("rank 2  missing: it does not answer", "rank 3  blocked").Deadlocks)
+	assert.Empty(t, s.until("rank 2  missing: it does not answer", "rank 3  blocked", "for rank 2, which does not answer").Deadlocks)
 	require.NoError(t, s.ranks[2].Process.Signal(syscall.SIGCONT))
 	s.until("DEADLOCK")
 }

@@ -18,8 +18,9 @@ type Picture struct {
 
 // Job is the processes of one job, or else nodes that are connected to each other.
 type Job struct {
-	// ID is what spindle kill takes if the job is Launched. Otherwise it is a key that
-	// stays the same for as long as the job has the same nodes.
+	// ID is what spindle kill takes if the job is Launched. Otherwise it is a key: its
+	// World's, or that of its node with the lowest PID. A [Query] finds the job by an
+	// earlier key for as long as that node is in it.
 	ID string `json:"id"`
 	// Name is that of its programs.
 	Name string `json:"name"`
@@ -30,6 +31,7 @@ type Job struct {
 	Processes []snapshot.Process `json:"processes"`
 	Edges     []Edge             `json:"edges,omitempty"`
 	Deadlocks []Deadlock         `json:"deadlocks,omitempty"`
+	Holdups   []Holdup           `json:"holdups,omitempty"`
 }
 
 // Any is the To of an [Edge] whose call takes a message from any peer.
@@ -54,4 +56,15 @@ type Deadlock struct {
 	Text string `json:"text"`
 	// Hints name messages that wait in vain, and what could still end it.
 	Hints []string `json:"hints,omitempty"`
+}
+
+// Holdup is a process that is stopped or does not answer, and that others wait for. It is
+// no deadlock, since the process may go on.
+type Holdup struct {
+	// Process and Waiters are indexes into the job's Processes. Waiters wait for it
+	// directly or through each other.
+	Process int   `json:"process"`
+	Waiters []int `json:"waiters"`
+	// Text is one sentence that says so.
+	Text string `json:"text"`
 }

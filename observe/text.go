@@ -38,7 +38,7 @@ func (p Picture) WriteText(w io.Writer) error {
 
 func (j Job) writeText(w io.Writer) {
 	r := newRoster(j.Processes)
-	fmt.Fprintf(w, "job %s: %s, %d %s\n\n", plain(j.ID), plain(cmp.Or(j.Name, "unknown program")), len(j.Processes), plural(len(j.Processes), "process", "processes"))
+	fmt.Fprintf(w, "job %s: %s, %d %s\n\n", plain(j.ID+j.alias()), plain(cmp.Or(j.Name, "unknown program")), len(j.Processes), plural(len(j.Processes), "process", "processes"))
 	for i := range j.Processes {
 		r.writeProcess(w, &j.Processes[i])
 	}
@@ -51,6 +51,9 @@ func (j Job) writeText(w io.Writer) {
 		for _, hint := range d.Hints {
 			fmt.Fprintf(w, "  hint: %s\n", plain(hint))
 		}
+	}
+	for _, h := range j.Holdups {
+		fmt.Fprintf(w, "\nheld up: %s\n", plain(h.Text))
 	}
 }
 
@@ -82,15 +85,18 @@ func (r *roster) writeProcess(w io.Writer, p *snapshot.Process) {
 		fmt.Fprintf(w, "  ... and %d more %s\n", cut, plural(cut, "call", "calls"))
 	}
 	cut := p.UnreceivedCut
-	for n, m := range p.Unreceived {
+	for n, m := range foldServices(p.Unreceived) {
 		if n >= shownUnreceived {
 			cut += m.Count
 			continue
 		}
 		what := fmt.Sprintf("tag %d, %s", m.Tag, sizeText(m.Size))
-		if m.Internal && m.Datatype != "" {
+		switch {
+		case inService(m.Place):
+			what = sizeText(m.Size) + " in all"
+		case m.Internal && m.Datatype != "":
 			what = sizeText(m.Size) + " of " + plain(m.Datatype)
-		} else if m.Datatype != "" {
+		case m.Datatype != "":
 			what += ", " + plain(m.Datatype)
 		}
 		fmt.Fprintf(w, "  unreceived: %d from %s%s, %s\n", m.Count, r.peerText(m.From, subgroup(p, m.Place)), placeText(p, m.Place), what)
@@ -98,6 +104,22 @@ func (r *roster) writeProcess(w io.Writer, p *snapshot.Process) {
 	if cut > 0 {
 		fmt.Fprintf(w, "  ... and %d more unreceived\n", cut)
 	}
+}
+
+// foldServices makes one row of each peer's messages in a space of rpc or its like, whose
+// tags mean nothing to the program. The Size of such a row is its total.
+func foldServices(all []snapshot.Messages) (rows []snapshot.Messages) {
+	for _, m := range all {
+		if inService(m.Place) {
+			m.Size *= m.Count
+			if i := slices.IndexFunc(rows, func(row snapshot.Messages) bool { return row.Place == m.Place && row.From == m.From }); i >= 0 {
+				rows[i].Count, rows[i].Size = rows[i].Count+m.Count, rows[i].Size+m.Size
+				continue
+			}
+		}
+		rows = append(rows, m)
+	}
+	return rows
 }
 
 func (r *roster) writeCall(w io.Writer, p *snapshot.Process, c snapshot.Call) {

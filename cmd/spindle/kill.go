@@ -45,10 +45,13 @@ SPINDLE_JOB_ID give.`,
 			case asJSON:
 				return errors.New("--json goes with --list")
 			}
-			if id, err = job.ParseID(strings.TrimSpace(args[0])); err == nil && (id == job.AnyID || id == job.InvalidID) {
+			switch id, err = job.ParseID(strings.TrimSpace(args[0])); {
+			case err != nil:
+				return fmt.Errorf("%w; 'spindle kill --list' shows your jobs' IDs", err)
+			case id == job.AnyID || id == job.InvalidID:
 				return fmt.Errorf("%q is not one job", args[0])
 			}
-			return err
+			return nil
 		},
 		RunE: failing(func(cmd *cobra.Command) error {
 			if list {

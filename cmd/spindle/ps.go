@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -54,9 +55,16 @@ type psRow struct {
 	observe.Job
 }
 
+// unanswered reports whether a job that was not found may be one whose processes are silent.
+func unanswered(err error) bool {
+	return errors.Is(err, observe.ErrNoJob) && errors.Is(err, context.DeadlineExceeded)
+}
+
 func ps(cmd *cobra.Command, query observe.Query, asJSON bool) error {
 	picture, err := observe.Look(cmd.Context(), query)
 	switch {
+	case unanswered(err):
+		return fmt.Errorf("no job %.64q is among those that answered, but some processes did not within %v: raise --timeout, or see 'spindle ps'", query.Job, query.Patience)
 	case errors.Is(err, observe.ErrNoJob):
 		return fmt.Errorf("no job %.64q of yours is running: 'spindle ps' shows those that are", query.Job)
 	case err != nil:

@@ -68,7 +68,14 @@ func TestPsExplainsTheExample(t *testing.T) {
 		assert.LessOrEqual(t, strings.Count(screen, "\n"), 23, screen)
 
 		list, _ := h.run(0, "kill --list --json")
-		for _, name := range []string{objects(t, list)[0]["job"].(string), "deadlock"} {
+		id := objects(t, list)[0]["job"].(string)
+		both := fmt.Sprintf("%.0f %s", objects(t, list)[0]["id"], id)
+		assert.Contains(t, screen, "job "+both+": deadlock")
+		_, stderr := h.run(exitFailure, "ps deadlock --timeout 1ns")
+		assert.Contains(t, stderr, "did not within 1ns")
+		_, stderr = h.run(exitUsage, "kill deadlock")
+		assert.Contains(t, stderr, "kill --list")
+		for _, name := range []string{id, both, "deadlock", "./deadlock", example, "deadlock " + id} {
 			stdout, _ := h.run(0, "ps --json", name)
 			jobs := objects(t, stdout)
 			require.Len(t, jobs, 1)
@@ -82,6 +89,13 @@ func TestPsExplainsTheExample(t *testing.T) {
 		defer h.command("run -n 3 sh -c", `[ $SPINDLE_JOB_RANK = 1 ] && exec sleep 600; `+example).start().end()
 		screen := h.psUntil("rank 0  blocked", "rank 1  not started", "rank 2  blocked", "job.Join at ")
 		assert.NotContains(t, screen, "eadlock:")
+	})
+	t.Run("by the name of its wrapper", func(t *testing.T) {
+		h := newHost(t)
+		defer h.command("run -n 3 sh -c", "exec "+example).start().end()
+		h.psUntil("DEADLOCK")
+		screen, _ := h.run(0, "ps sh")
+		assert.Contains(t, screen, "deadlock, 3 processes")
 	})
 	t.Run("beside a rank that has exited", func(t *testing.T) {
 		h := newHost(t)

@@ -119,6 +119,9 @@ func (o *viewOptions) open(ctx context.Context) (*view.Handler, error) {
 	}
 	found, err := findJob(ctx, o.target)
 	if err != nil {
+		if ext := filepath.Ext(o.target); ext == ".json" || ext == ".sptrace" {
+			return nil, fmt.Errorf("%.256q: give the folder that %s named, not a file; merged JSON is for Perfetto", o.target, traceVariable)
+		}
 		return nil, err
 	}
 	return view.Live(watchedJob(found)), nil

@@ -18,6 +18,8 @@ import (
 func findJob(ctx context.Context, text string) (observe.Job, error) {
 	picture, err := observe.Look(ctx, observe.Query{Job: strings.TrimSpace(text)})
 	switch {
+	case unanswered(err):
+		return observe.Job{}, fmt.Errorf("%.256q is no folder, and no running job that answered, but some processes did not: 'spindle ps' shows them", text)
 	case errors.Is(err, observe.ErrNoJob):
 		return observe.Job{}, fmt.Errorf("%.256q is no folder, and no running job of yours: 'spindle ps' shows those that are", text)
 	case err != nil:
@@ -44,7 +46,7 @@ func watchedJob(j observe.Job) view.Job {
 }
 
 // follower finds a job again and again. One that no launcher has started changes its ID
-// when its oldest node ends, and is then found by another of its nodes.
+// when its first node ends, and is then found by another of its nodes.
 type follower struct{ last observe.Job }
 
 func (f *follower) look(ctx context.Context) (observe.Job, error) {

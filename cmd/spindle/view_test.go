@@ -27,6 +27,7 @@ func TestViewSaysWhatIsWrongWithItsArguments(t *testing.T) {
 	for line, want := range map[string]string{
 		"view " + empty:                 empty,
 		"view " + empty + "/absent":     "no running job",
+		"view merged.json":              "give the folder",
 		"view -f " + empty + "/nothing": "nothing",
 	} {
 		_, stderr := run(t, exitFailure, line)
