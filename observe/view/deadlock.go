@@ -30,6 +30,19 @@ func (r *record) sampleDeadlocks(s *sample, sights []sight) []observe.Deadlock {
 	return found
 }
 
+// holdups returns the texts of those in the snapshot for t, unless their process has ended.
+func (r *record) holdups(t int64, sights []sight) []string {
+	texts := []string{}
+	if s := r.sampleFor(t); s != nil {
+		for _, h := range s.job.Holdups {
+			if sights[r.ofSeat[s.seats[h.Process]]].state != stateEnded {
+				texts = append(texts, h.Text)
+			}
+		}
+	}
+	return texts
+}
+
 // traceDeadlocks finds cycles of long waits that never succeeded. None is certain, as a
 // trace does not tell what else a process could have done.
 func (r *record) traceDeadlocks(sights []sight) []observe.Deadlock {

@@ -35,6 +35,8 @@ type moment struct {
 	Focus     *focus             `json:"focus"`
 	Edges     []edge             `json:"edges"`
 	Deadlocks []observe.Deadlock `json:"deadlocks"`
+	// Holdups are the texts of a snapshot's.
+	Holdups []string `json:"holdups"`
 	// Traffic has a sender, a receiver, messages and bytes for each pair.
 	Traffic   []uint64   `json:"traffic"`
 	Groups    []group    `json:"groups"`
@@ -109,6 +111,7 @@ func (r *record) moment(t int64, focused int) moment {
 	if len(r.lanes) > 0 {
 		m.Focus = r.focus(focused, &sights[focused])
 	}
+	m.Holdups = r.holdups(t, sights)
 	s := r.lastAnswered(t)
 	groups := r.groups(s)
 	m.Groups, m.GroupsCut = listed(groups, maxGroups), max(len(groups)-maxGroups, 0)
@@ -116,13 +119,19 @@ func (r *record) moment(t int64, focused int) moment {
 	return m
 }
 
-func (r *record) resolve(t int64) ([]sight, []observe.Deadlock) {
+// sampleFor returns the snapshot that describes t, or nil.
+func (r *record) sampleFor(t int64) *sample {
 	s := r.sampleAt(t)
 	if i := slices.Index(r.samples, s); t == r.end && len(r.samples) > 0 {
 		s = r.samples[len(r.samples)-1]
 	} else if s != nil && r.timeOf(s) < r.index.End && t >= r.index.End {
 		s = r.samples[min(i+1, len(r.samples)-1)] // as the lanes do
 	}
+	return s
+}
+
+func (r *record) resolve(t int64) ([]sight, []observe.Deadlock) {
+	s := r.sampleFor(t)
 	sights := r.sights(t, s)
 	if s == nil {
 		return sights, r.traceDeadlocks(sights)

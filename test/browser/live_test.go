@@ -1,6 +1,8 @@
 package browser
 
 import (
+	"context"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-go/spindle/observe"
+	"github.com/spindle-go/spindle/observe/view"
+	"github.com/spindle-go/spindle/snapshot"
 )
 
 // chrome is what the tests read of a saved trace.
@@ -105,6 +109,23 @@ func TestAJobWithoutATraceGetsATimelineOfSnapshots(t *testing.T) {
 	b.click("#save")
 	assert.GreaterOrEqual(t, downloaded[chrome](b, "spindle-trace.json").count("X"), 20, "spans")
 
+	assert.True(t, eval[bool](b, `await import("./timeline.js").then(({ drawTimeline }) => {
+		const canvas = all("#timeline")[0], moment = state.moment;
+		state.moment = { ...moment, end: 2 * moment.end, latest: 2 * moment.end };
+		drawTimeline();
+		state.moment = moment;
+		return canvas.getContext("2d").getImageData(canvas.width - 20, 40, 1, 40).data.includes(255);
+	})`), "the rows reach an end that is newer than their strip")
+
+	b.click("#snapshot")
+	pid := downloaded[observe.Picture](b, "spindle-snapshot.json").Jobs[0].Processes[1].PID
+	require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
+	b.click("#latest")
+	b.shows("#deadlocks .holdup", "for rank 1, which ")
+	assert.True(t, eval[bool](b, `all("#loading")[0].hidden`))
+	b.shoot("holdup")
+	require.NoError(t, syscall.Kill(pid, syscall.SIGCONT))
+
 	b.until("!state.trouble")
 	require.NoError(t, view.Process.Signal(syscall.SIGINT))
 	require.NoError(t, view.Wait())
@@ -112,6 +133,28 @@ func TestAJobWithoutATraceGetsATimelineOfSnapshots(t *testing.T) {
 	b.do(chromedp.Navigate("about:blank"))
 	b.takeFaults() // the refused connections
 	h.start("spindle", "kill", "--list").await(strings.TrimSpace(string(id)))
+}
+
+func TestThePageSaysThatItWaitsUntilTheFirstSnapshotHasCome(t *testing.T) {
+	needBrowser(t)
+	answer := make(chan struct{})
+	page := view.Live(view.Job{Look: func(ctx context.Context) (observe.Job, error) {
+		select {
+		case <-answer:
+		case <-ctx.Done():
+		}
+		return observe.Job{Processes: []snapshot.Process{{State: snapshot.Running}}}, nil
+	}})
+	server := httptest.NewServer(page)
+	t.Cleanup(func() {
+		server.Close()
+		assert.NoError(t, page.Close())
+	})
+	b := openTab(t, server.URL+"/#token="+page.Token())
+	b.until(`state.moment && await new Promise(requestAnimationFrame)`)
+	assert.True(t, eval[bool](b, `all("#loading")[0].checkVisibility() && all("main")[0].hidden`))
+	close(answer)
+	b.until(`!all("#loading")[0].checkVisibility() && all(".process").length === 1`)
 }
 
 func TestAProcessNamedScriptStaysText(t *testing.T) {

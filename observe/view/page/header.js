@@ -1,4 +1,4 @@
-// What is shown and as of when, and any deadlock.
+// What is shown and as of when, and any deadlock or holdup.
 
 import { byId, html, setText, show } from "./dom.js";
 import { plural } from "./format.js";
@@ -19,8 +19,10 @@ export function drawHeader() {
   byId("snapshot").hidden = m.source !== "live";
   byId("save").hidden = false;
   byId("end").hidden = !m.can_end;
-  show(byId("deadlocks"), m.deadlocks, () => m.deadlocks.map(explain));
+  show(byId("deadlocks"), [m.deadlocks, m.holdups], () => [...m.deadlocks.map(explain), ...m.holdups.map(heldUp)]);
 }
+
+const heldUp = (text) => html("div", { class: "holdup" }, html("p", {}, html("strong", {}, "Held up"), text));
 
 const explain = (deadlock) =>
   html("div", { class: deadlock.certain ? "certain" : "possible" },

@@ -30,7 +30,10 @@ subscribe(() => {
   byId("trouble").hidden = !state.trouble;
   setText(byId("trouble"), state.trouble);
   fetchMoment();
-  if (!state.moment) return;
+  // A live job has no processes until its first snapshot has come.
+  const loading = !state.moment || (state.moment.source === "live" && state.moment.processes.length === 0 && state.moment.revision === 0);
+  byId("loading").hidden = !loading || Boolean(state.trouble);
+  if (loading) return;
   document.querySelector("main").hidden = false;
   for (const draw of views) draw();
   fetchStrip();

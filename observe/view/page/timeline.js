@@ -49,7 +49,14 @@ function within(pen, box, draw) {
 }
 
 function drawStrip(pen, l, strip) {
-  pen.drawImage(bands(strip, l.row), l.x(strip.from), l.y(strip.first), l.x(strip.to) - l.x(strip.from), strip.rows.length * l.row);
+  const [image, top, height] = [bands(strip, l.row), l.y(strip.first), strip.rows.length * l.row];
+  pen.drawImage(image, l.x(strip.from), top, l.x(strip.to) - l.x(strip.from), height);
+  // A live job's end moves on before its strip has come, and the last states stand until then.
+  if (state.moment.source === "live" && state.window === null && strip.to < l.to) {
+    const left = Math.floor(l.x(strip.to));
+    pen.imageSmoothingEnabled = false;
+    pen.drawImage(image, image.width - 1, 0, 1, image.height, left, top, l.x(l.to) - left, height);
+  }
   pen.strokeStyle = colour("ink");
   pen.fillStyle = colour("ink");
   strip.arrows.forEach((arrow) => drawArrow(pen, l, arrow));
