@@ -102,7 +102,7 @@ type Sink interface {
 // Set has a bit for each kind of event.
 type Set uint64
 
-// Incoming, in a Set, asks for the events of receives, probes and arriving messages too.
+// Incoming asks for the events of receives, probes and arriving messages too.
 // Without it those keep their fast paths.
 const Incoming Set = 1
 
