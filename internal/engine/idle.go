@@ -26,11 +26,11 @@ const (
 	// An offer that takes longer than switchTime was taken, and one that takes
 	// longer than sliceTime was taken by a thread that does not give it back.
 	switchTime = int64(1500 * time.Nanosecond)
-	sliceTime  = int64(1000 * time.Microsecond)
-	// The kernel declines some offers although others wait, to keep turns fair.
-	declinedOffers = 8
-	// Processes that give the core back still keep it long at times, to copy. One long
-	// turn is excused for each longTurnCost short ones.
+	sliceTime  = int64(500 * time.Microsecond)
+	// Peers that give the core back still keep it long at times, to copy. For copyingTime
+	// after a large message, a turn may last twice as long, and a longer one is excused for
+	// each longTurnCost short ones. Otherwise a ban is better: it lets pairs run together.
+	copyingTime  = int64(20 * time.Millisecond)
 	longTurnCost = 2
 	maxGoodwill  = 16 * longTurnCost
 	// A sleep longer than this shows that no spin would have paid.
@@ -53,8 +53,8 @@ type idlePolicy struct {
 	spins bool // waits begin with a spin
 	eager bool // and that begins without offering the core
 
-	shared     bool  // an offer of the core has been taken lately
-	sharing    int   // how many may be declined before that is forgotten
+	shared     bool  // the last offer of the core was taken
+	copying    int64 // until when a long turn may be a peer's copying
 	goodwill   int   // short turns of others, which excuse some long ones
 	banEnds    int64 // a thread that does not yield has had our core: no offers until then
 	ban        int64 // the length of the last such ban
@@ -182,23 +182,26 @@ func (e *Engine) offerCore(wt *wait) bool {
 	yieldThread()
 	took := e.now() - before
 	e.lock()
-	switch {
-	case took >= sliceTime && p.goodwill >= longTurnCost:
+	copying := before < p.copying
+	switch p.shared = took > switchTime; {
+	case !p.shared:
+	case took < sliceTime, copying && took < 2*sliceTime:
+		p.goodwill = min(p.goodwill+1, maxGoodwill)
+	case copying && p.goodwill >= longTurnCost:
 		p.goodwill -= longTurnCost
-		wt.startedAt += took - switchTime
-	case took >= sliceTime:
-		p.sharing = 0
-		p.banOffers(before + took)
-	case took > switchTime:
-		p.sharing, p.goodwill = declinedOffers, min(p.goodwill+1, maxGoodwill)
-		wt.startedAt += took - switchTime
 	default:
-		p.sharing = max(0, p.sharing-1)
+		p.shared = false
+		p.banOffers(before + took)
 	}
-	p.shared = p.sharing != 0
+	if p.shared {
+		wt.startedAt += took - switchTime
+	}
 	p.decide()
 	return p.shared
 }
+
+// sawLarge is called for each large message that is announced, by either side.
+func (p *idlePolicy) sawLarge() { p.copying = p.now + copyingTime }
 
 // banOffers follows a time slice lost to another thread. Once may be chance, so
 // the ban is short unless it happens again as soon as offers are allowed.

@@ -101,6 +101,7 @@ func (l *Lane) acceptLoaned(tag uint64, body []byte) error {
 		return errors.New("a message without credit")
 	}
 	c.received.add(n)
+	c.e.idle.sawLarge()
 	p.refs.Add(1)
 	if r := l.claim(tag, n, true); r != nil {
 		r.takeLoaned(p)

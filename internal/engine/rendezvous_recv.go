@@ -48,6 +48,7 @@ func (l *Lane) acceptAnnouncement(tag uint64, flags wire.Flags, body []byte) err
 		return errors.New("two transfers with one id")
 	}
 	l.loan.envelopes--
+	c.e.idle.sawLarge()
 	t := inbounds.Get().(*inbound)
 	t.id, t.lane, t.sync = id, l, flags&wire.Sync != 0
 	t.Announce(length)

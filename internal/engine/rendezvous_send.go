@@ -26,6 +26,7 @@ func (l *Lane) putAnnouncement(r *Request) {
 	c.lastID++
 	c.progress++
 	l.envelopes--
+	c.e.idle.sawLarge()
 	r.node.remove()
 	r.note(event.Left)
 	r.id = c.lastID
