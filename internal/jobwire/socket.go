@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/spindle-go/spindle/internal/local"
 )
 
 // EnvDir names a folder for the launchers' sockets. A tool sees only the launches
@@ -78,7 +80,7 @@ func Families() ([]uint16, error) {
 func socketNames() ([]string, error) {
 	dir := folder()
 	if dir == "" {
-		return abstractNames()
+		return local.AbstractNames()
 	}
 	entries, err := os.ReadDir(dir)
 	var names []string
@@ -154,13 +156,13 @@ func dial(ctx context.Context, address string) (*net.UnixConn, error) {
 
 // CheckUser fails unless the other end is this user's.
 func CheckUser(socket *net.UnixConn) error {
-	return WithFD(socket, func(fd int) error {
-		uid, err := peerUID(fd)
-		if err == nil && uid != os.Geteuid() {
-			return fmt.Errorf("users %d and %d have met: a launcher serves only the user who started it", uid, os.Geteuid())
-		}
-		return err
-	})
+	switch p := local.Peer(socket); {
+	case p == nil:
+		return errors.New("the kernel does not say who is at the other end of the socket")
+	case !p.SameUser():
+		return fmt.Errorf("users %d and %d have met: a launcher serves only the user who started it, and cannot tell that of an unmapped one", p.UID, os.Geteuid())
+	}
+	return nil
 }
 
 // WithFD calls f with c's descriptor, and leaves its mode alone.

@@ -5,8 +5,9 @@ import (
 	"crypto/x509"
 	"net"
 	"net/url"
-	"os"
 	"slices"
+
+	"github.com/spindle-go/spindle/internal/local"
 )
 
 // Identity is what TLS and the kernel say of a peer.
@@ -22,7 +23,7 @@ type Identity struct {
 }
 
 // Process is the other end of a Unix socket, as our namespaces number it.
-type Process struct{ UID, GID, PID int }
+type Process = local.Process
 
 // Identify describes the peer of sock, which is a plain socket or one that c's
 // Handshake has returned.
@@ -38,19 +39,15 @@ func (c *Config) Identify(sock net.Conn) Identity {
 }
 
 // PeerProcess returns nil unless sock is an open Unix socket.
-func PeerProcess(sock net.Conn) (p *Process) {
+func PeerProcess(sock net.Conn) *Process {
 	if unixSock, ok := sock.(*net.UnixConn); ok {
-		if raw, err := unixSock.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { p = credentials(int(fd)) }) // fails only if it is closed
-		}
+		return local.Peer(unixSock)
 	}
-	return p
+	return nil
 }
 
 // OurUser reports whether the peer is known to run as the same user as we do.
-func (id Identity) OurUser() bool {
-	return id.Process != nil && id.Process.UID == os.Geteuid() && !standsForOthers(id.Process.UID)
-}
+func (id Identity) OurUser() bool { return id.Process.SameUser() }
 
 // Same reports whether the peer id may take the place of the peer other. A
 // renewed certificate may, and so may a process restored under another pid.

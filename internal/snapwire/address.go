@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/spindle-go/spindle/internal/local"
 )
 
 const (
@@ -68,16 +70,9 @@ var ErrStranger = errors.New("a node answers only the user who runs it")
 
 // checkUser returns the process at the other end, or 0 if the system does not say.
 func checkUser(c *net.UnixConn) (pid int, err error) {
-	raw, err := c.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	var uid int
-	if closed := raw.Control(func(fd uintptr) { uid, pid, err = credentials(int(fd)) }); closed != nil {
-		return 0, closed
-	}
-	if err == nil && uid != os.Geteuid() {
+	p := local.Peer(c)
+	if !p.SameUser() {
 		return 0, ErrStranger
 	}
-	return pid, err
+	return p.PID, nil
 }

@@ -3,8 +3,6 @@ package snapwire
 import (
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
 )
 
 func addressOf(name string) string { return filepath.Join(os.TempDir(), name) }
@@ -22,14 +20,6 @@ func socketNames() (names []string, err error) {
 		}
 	}
 	return names, err
-}
-
-func credentials(fd int) (uid, pid int, err error) {
-	cred, err := unix.GetsockoptXucred(fd, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
-	if err != nil {
-		return 0, 0, err
-	}
-	return int(cred.Uid), 0, nil
 }
 
 // stopped leaves it to the time limit.

@@ -1,4 +1,4 @@
-package secure
+package local
 
 import (
 	"os"
