@@ -59,8 +59,7 @@ func (g *Group) running() *snapshot.Collective {
 }
 
 func (s *signature) rootOrNone() int {
-	switch s.kind {
-	case callBcast, callReduce, callGather, callScatter:
+	if s.kind.rooted() {
 		return s.root
 	}
 	return snapshot.NoRank

@@ -35,6 +35,10 @@ var callNames = [...]string{
 	callScatter: "Scatter", callAllGather: "AllGather", callAllToAll: "AllToAll", callSplit: "Split", callDup: "Dup",
 }
 
+func (k callKind) rooted() bool {
+	return k == callBcast || k == callReduce || k == callGather || k == callScatter
+}
+
 func (k callKind) String() string {
 	if k == 0 || k >= callKind(len(callNames)) {
 		return fmt.Sprintf("collective %d", uint(k))
@@ -68,11 +72,11 @@ func (t callTag) signature() *signature {
 }
 
 func (s *signature) String() string {
-	var parts []string
-	switch s.kind {
-	case callBarrier, callSplit, callDup:
+	if s.kind == callBarrier || s.kind == callSplit || s.kind == callDup {
 		return s.kind.String()
-	case callBcast, callReduce, callGather, callScatter:
+	}
+	var parts []string
+	if s.kind.rooted() {
 		parts = append(parts, fmt.Sprintf("root %d", s.root))
 	}
 	if s.op != 0 {

@@ -76,15 +76,20 @@ func (g *Group) take(ctx context.Context, s *schedule.Step, out, place []byte, m
 			return err
 		}
 	}
+	in := g.inbox(s, place)
+	err := g.step(ctx, s, out, in)
+	if err == nil {
+		merge(m, s.Merge, place, in)
+	}
+	return err
+}
+
+// inbox is where a step receives: in its place, unless that is an operand.
+func (g *Group) inbox(s *schedule.Step, place []byte) []byte {
 	if s.Merge == schedule.Store {
-		return g.step(ctx, s, out, place)
+		return place
 	}
-	in := grow(&g.calls.temp, len(place))
-	if err := g.step(ctx, s, out, in); err != nil {
-		return err
-	}
-	merge(m, s.Merge, place, in)
-	return nil
+	return grow(&g.calls.temp, len(place))
 }
 
 func merge(m merger, how schedule.Merge, ours, theirs []byte) {

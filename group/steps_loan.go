@@ -46,10 +46,7 @@ func (g *Group) exchangeByLoan(ctx context.Context, s *schedule.Step, out, place
 			return true, failure
 		}
 	}
-	in := place
-	if s.Merge != schedule.Store {
-		in = grow(&g.calls.temp, len(place))
-	}
+	in := g.inbox(s, place)
 	st, err := from.collective.Recv(ctx, spindle.AnyTag, in)
 	failure := g.checkReceived(s, from, st, len(in), err)
 	if failure == nil {
