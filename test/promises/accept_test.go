@@ -3,6 +3,7 @@ package promises
 import (
 	"context"
 	"io"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -68,10 +69,18 @@ func TestConnectionsWorkWithoutAcceptAndFreeThemselves(t *testing.T) {
 	conns := scaled(100, 10)
 	scene{}.Run(t, func(s *side) {
 		s.Node.Handle(tagged(tagPing), func(m spindle.Message) { assert.NoError(s, m.Reply(tagPong, m.Data)) })
+		// The peer's Close may return before this side's end is over.
+		var ended atomic.Int64
+		defer s.Node.Subscribe(func(ev spindle.Event) {
+			if closed, ok := ev.(spindle.Closed); ok && s.Listener.Took(closed.Conn) {
+				ended.Add(1)
+			}
+		})()
 		s.Sync("warm")
 		held, heap := len(s.Holdings()), harness.LiveHeap()
 		s.Signal("measured")
 		s.Await("closed")
+		s.Until("every connection to end", func() bool { return ended.Load() >= int64(conns) })
 		s.Until("descriptors and segments to go", func() bool { return len(s.Holdings()) <= held })
 		assertNothingToAccept(s)
 		heap = harness.LiveHeap() - heap
