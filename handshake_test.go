@@ -231,3 +231,34 @@ func TestDialHonoursItsContextAtEveryStep(t *testing.T) {
 		dial(t, plugin.config(), ctlListen(t, ctlOpen(t, plugin.config())).Addr(), reached)
 	})
 }
+
+// lucky finds hardware when it is opened.
+type lucky struct{ *ctlPlugin }
+
+type luckyTransport struct{ plugins.Transport }
+
+func (p lucky) Open(env plugins.Env) (plugins.Transport, error) {
+	transport, err := p.ctlPlugin.Open(env)
+	return luckyTransport{transport}, err
+}
+
+func (luckyTransport) Priority() int { return 500 }
+
+func TestWhatATransportFindsRanksItUnlessTheUserHas(t *testing.T) {
+	for want, configs := range map[string][]spindle.Config{
+		"lucky": {{}, {Priorities: map[string]int{"tcp": 499}}},
+		"tcp": {
+			{Priorities: map[string]int{"tcp": 501}},
+			{Priorities: map[string]int{"tcp": 200, "lucky": 1}},
+			{Plugins: []string{"tcp", "lucky"}},
+		},
+	} {
+		for _, config := range configs {
+			config.Instances = []plugins.Plugin{lucky{&ctlPlugin{name: "lucky", priority: 1}}}
+			client := ctlOpen(t, config)
+			a, _ := ctlConnect(t, client, ctlListen(t, ctlOpen(t, config)))
+			assert.Equal(t, want, a.Plugin())
+			assert.Equal(t, want, client.Plugins()[0].Name)
+		}
+	}
+}

@@ -126,12 +126,12 @@ type PluginStatus struct {
 
 // Plugins lists every known plugin, best first, those not allowed last.
 func (n *Node) Plugins() []PluginStatus {
-	list := make([]PluginStatus, len(n.settings.Plugins))
-	for i, p := range n.settings.Plugins {
-		list[i] = PluginStatus{
+	var list []PluginStatus
+	for _, p := range n.control.Plugins() {
+		list = append(list, PluginStatus{
 			Name: p.Name, Summary: p.Summary, Priority: p.Priority, EagerLimit: p.EagerLimit,
-			Allowed: p.Allowed, Err: n.control.PluginErr(i),
-		}
+			Allowed: p.Allowed, Err: p.Err,
+		})
 	}
 	return list
 }

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,23 +21,56 @@ type plugin struct {
 	settings settings.Plugin
 	mailbox  mailbox
 
-	// The transport is opened once, by the actor or earlier by PluginErr, which
-	// writes these two and then closes opened.
+	// The transport is opened once, by the actor or earlier by Plugins, which
+	// writes these three and then closes opened.
 	once      sync.Once
 	transport plugins.Transport
+	found     *int // the priority of a plugins.Ranked
 	err       error
 	opened    chan struct{}
 }
 
-// PluginErr says why the plugin Settings.Plugins[i] cannot be used on this host.
-// It opens the plugin if that is allowed, and spawns nothing.
-func (n *Node) PluginErr(i int) error {
-	p := n.plugins[i]
-	if !p.settings.Allowed {
-		return nil
+// PluginState is a plugin as this node has it. Its Priority is the one in force.
+type PluginState struct {
+	settings.Plugin
+	// Err says why it cannot be used on this host.
+	Err error
+}
+
+// Plugins opens those that are allowed, spawns nothing, and lists all: best first,
+// those not allowed last.
+func (n *Node) Plugins() []PluginState {
+	for _, p := range n.plugins {
+		if p.settings.Allowed {
+			p.open()
+		}
 	}
-	p.open()
-	return p.err
+	var list []PluginState
+	for _, p := range byPriority(n.plugins) {
+		state := PluginState{Plugin: p.settings}
+		if state.Priority = p.priority(); p.settings.Allowed {
+			state.Err = p.err
+		}
+		list = append(list, state)
+	}
+	return list
+}
+
+// priority may be asked for once the plugin is open, or if it is not allowed.
+func (p *plugin) priority() int {
+	if p.settings.Placed || p.found == nil {
+		return p.settings.Priority
+	}
+	return *p.found
+}
+
+// byPriority orders the plugins anew if a transport has a priority of its own, which
+// it has not under a user's list.
+func byPriority(all []*plugin) []*plugin {
+	if !slices.ContainsFunc(all, func(p *plugin) bool { return p.priority() != p.settings.Priority }) {
+		return all
+	}
+	return slices.SortedStableFunc(slices.Values(all), func(a, b *plugin) int { return cmp.Compare(b.priority(), a.priority()) })
 }
 
 // Receive may block, since only handshakes wait for it, and they can give up.
@@ -61,6 +95,9 @@ func (p *plugin) open() {
 			log := p.node.log.With().Str("plugin", p.settings.Name).Logger()
 			if p.transport, err = p.settings.Open(plugins.Env{Logger: log, Options: p.settings.Options()}); err == nil && p.transport == nil {
 				err = errors.New("its Open returned neither a transport nor an error")
+			}
+			if r, ok := p.transport.(plugins.Ranked); ok && err == nil {
+				p.found = new(r.Priority())
 			}
 			return err
 		})
@@ -92,20 +129,20 @@ func (p *plugin) connect(ctx context.Context, s plugins.Session) (link plugins.L
 
 // offers waits until the allowed plugins are open, and lists all, best first.
 func (n *Node) offers(ctx context.Context) ([]handshake.Plugin, error) {
-	var offers []handshake.Plugin
-	for _, p := range ranked(n.plugins) {
-		offer := handshake.Offer{Name: p.settings.Name, Barred: !p.settings.Allowed}
+	for _, p := range n.plugins {
 		if p.settings.Allowed {
 			select {
 			case <-p.opened:
 			case <-ctx.Done():
 				return nil, context.Cause(ctx)
 			}
-			if p.err != nil {
-				if offer.Unusable = p.err.Error(); offer.Unusable == "" {
-					offer.Unusable = "no reason given"
-				}
-			}
+		}
+	}
+	var offers []handshake.Plugin
+	for _, p := range ranked(byPriority(n.plugins)) {
+		offer := handshake.Offer{Name: p.settings.Name, Barred: !p.settings.Allowed}
+		if p.settings.Allowed && p.err != nil {
+			offer.Unusable = cmp.Or(p.err.Error(), "no reason given")
 		}
 		offers = append(offers, handshake.Plugin{Offer: offer, Connect: p.connect})
 	}

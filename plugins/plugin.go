@@ -76,6 +76,13 @@ type Transport interface {
 	Close() error
 }
 
+// Ranked is implemented by a Transport whose rank depends on what it has found, such
+// as hardware. That takes the place of Info.Priority, but not of a user's setting.
+type Ranked interface {
+	// Priority returns the same on every call.
+	Priority() int
+}
+
 // MaxNote is the size limit of one note in a Session, and MaxFiles the number
 // of files that it may carry.
 const (

@@ -37,18 +37,27 @@ func parseEnvironment(environ []string) environment {
 func (env environment) strays(entries []Entry) []string {
 	var warnings []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		switch {
+		switch hint := missingImport(name, entries); {
 		case strings.TrimSpace(env[name]) == "", name == pscomNetwork:
 		case slices.ContainsFunc(entries, func(e Entry) bool { return e.Variable == name }):
 		case strings.EqualFold(name, prefix+"INSECURE"):
 			warnings = append(warnings, name+" is ignored: Insecure has no variable, and is set in code only (Config.Insecure)")
-		case strings.HasPrefix(name, prefix+"VERBS_") && !slices.ContainsFunc(entries, func(e Entry) bool { return e.Variable == prefix+"VERBS_PRIORITY" }):
-			warnings = append(warnings, fmt.Sprintf("%q is ignored: the program has no such plugin%s", name, importHint("verbs")))
+		case hint != "":
+			warnings = append(warnings, fmt.Sprintf("%q is ignored: the program has no such plugin%s", name, hint))
 		default:
 			warnings = append(warnings, fmt.Sprintf("unknown variable %q is ignored: the nearest is %s", name, nearest(name, entries)))
 		}
 	}
 	return warnings
+}
+
+// missingImport gives the import hint if name is for a plugin that the program lacks.
+func missingImport(name string, entries []Entry) string {
+	family, _, _ := strings.Cut(strings.TrimPrefix(name, prefix), "_")
+	if slices.ContainsFunc(entries, func(e Entry) bool { return e.Variable == prefix+family+"_PRIORITY" }) {
+		return ""
+	}
+	return importHint(strings.ToLower(family))
 }
 
 // nearest measures edits against length, or a short name would be nearest to

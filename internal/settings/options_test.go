@@ -32,13 +32,19 @@ func TestAPluginsOwnOptionsAreSettingsLikeTheOthers(t *testing.T) {
 	require.ErrorContains(t, err, `unknown plugin "other"`)
 }
 
-func TestSettingsForVerbsWithoutTheImportNameIt(t *testing.T) {
-	const hint = `import _ "github.com/spindle-go/spindle/verbs"`
+func TestSettingsForAPluginWithoutItsImportNameIt(t *testing.T) {
 	known := []plugins.Plugin{plugin("tcp", 1)}
-	_, err := Resolve(Config{}, known, []string{"SPINDLE_PLUGINS=verbs-ud"})
-	require.ErrorContains(t, err, hint)
-	v, err := Resolve(Config{}, known, []string{"SPINDLE_VERBS_DEVICE=a"})
-	require.NoError(t, err)
-	require.Len(t, v.Warnings, 1)
-	require.Contains(t, v.Warnings[0], hint)
+	for _, c := range []struct{ name, variable, folder string }{
+		{"verbs-ud", "SPINDLE_VERBS_DEVICE", "verbs"},
+		{"ucx", "SPINDLE_UCX_TRANSPORTS", "plugins/ucx"},
+		{"fabric", "SPINDLE_FABRIC_PROVIDER", "plugins/fabric"},
+	} {
+		hint := `import _ "github.com/spindle-go/spindle/` + c.folder + `"`
+		_, err := Resolve(Config{}, known, []string{"SPINDLE_PLUGINS=" + c.name})
+		require.ErrorContains(t, err, hint)
+		v, err := Resolve(Config{}, known, []string{c.variable + "=a"})
+		require.NoError(t, err)
+		require.Len(t, v.Warnings, 1)
+		require.Contains(t, v.Warnings[0], hint)
+	}
 }

@@ -17,6 +17,8 @@ type Plugin struct {
 	Priority, EagerLimit int
 	// Allowed is false if a list of plugins was given and leaves this one out.
 	Allowed bool
+	// Placed says that the user has ranked it, by a list of plugins or a priority.
+	Placed bool
 
 	options []option
 }
@@ -53,10 +55,14 @@ func knownPlugins(registered, instances []plugins.Plugin) ([]Plugin, error) {
 	return known, nil
 }
 
+// optionalPlugins gives the folder of each plugin of this module that needs an import.
+var optionalPlugins = map[string]string{"verbs": "verbs", "ucx": "plugins/ucx", "fabric": "plugins/fabric"}
+
 // importHint says how to get a plugin of this module that the program lacks.
 func importHint(name string) string {
-	if strings.HasPrefix(name, "verbs") {
-		return ` (it needs import _ "github.com/spindle-go/spindle/verbs")`
+	family, _, _ := strings.Cut(name, "-")
+	if folder := optionalPlugins[family]; folder != "" {
+		return ` (it needs import _ "github.com/spindle-go/spindle/` + folder + `")`
 	}
 	return ""
 }
@@ -104,8 +110,12 @@ func checkPluginKeys[V any](field string, m map[string]V, known []Plugin) error 
 
 // rankPlugins puts the listed plugins first, as listed, and the others after
 // them by priority. An empty list allows all.
-func rankPlugins(known []Plugin, listed []string) {
+func rankPlugins(known []Plugin, listed []string, entries []Entry) {
 	for i := range known {
+		priority := prefix + variableName(known[i].Name) + "_PRIORITY"
+		known[i].Placed = len(listed) != 0 || slices.ContainsFunc(entries, func(e Entry) bool {
+			return e.Variable == priority && e.Source != FromDefault
+		})
 		known[i].Allowed = len(listed) == 0 || slices.Contains(listed, known[i].Name)
 	}
 	place := func(p Plugin) int {

@@ -133,7 +133,7 @@ func Resolve(c Config, registered []plugins.Plugin, environ []string) (*Values, 
 		return nil, err
 	}
 	v.NetworksInherited = len(v.Networks) > 0 && len(c.Networks) == 0 && networkList.tidy(env[ownNetwork]) == ""
-	rankPlugins(v.Plugins, v.allowed)
+	rankPlugins(v.Plugins, v.allowed, v.entries)
 	v.Warnings = env.strays(slices.Concat(v.Entries(), jobEntries(), []Entry{{Variable: faultsVariable}}))
 	if err := v.injectFaults(env, plugins.RegisteredFaults()); err != nil {
 		return nil, err

@@ -58,6 +58,13 @@ type transport struct {
 	attempts map[string]uint64 // by peer
 }
 
+func (t *transport) Priority() int {
+	if r, ok := t.inner.(plugins.Ranked); ok {
+		return r.Priority()
+	}
+	return t.Info().Priority
+}
+
 func (t *transport) Close() error {
 	if t.file != nil {
 		defer t.file.leave()

@@ -95,15 +95,17 @@ func (l *link) Arm(room bool) bool {
 	for i := 0; i < Slots && l.poll(); i++ {
 	}
 	l.push()
+	// In this order, a send that ends between the two looks is not slept through.
+	waiting := l.waiting()
 	if l.err != nil || l.in.ready() || l.jobs.news() || room && l.flushed() {
 		return false
 	}
-	l.idle.armed = l.still || l.rest()
+	l.idle.armed = l.still || l.rest(waiting)
 	return l.idle.armed
 }
 
 // rest sees to it that whatever comes next wakes the link, if it may sleep.
-func (l *link) rest() bool {
+func (l *link) rest(waiting bool) bool {
 	s := &l.idle
 	limit, ok := l.endpoint.Rest()
 	if !ok {
@@ -111,9 +113,9 @@ func (l *link) rest() bool {
 	}
 	soon := l.in.count < s.expected
 	switch {
-	case !l.waiting():
+	case !waiting:
 		s.stalledAt = time.Time{}
-	case l.descriptor < 0 && l.stalledFor() < graceTime:
+	case l.descriptor < 0 && l.jobs.flying() && l.stalledFor() < graceTime:
 		return false
 	case l.descriptor < 0 || l.stalledFor() >= stallTime:
 		l.ask()
