@@ -89,7 +89,11 @@ func (j *job) machine(kernel, initramfs string) []string {
 		"-kernel", kernel, "-initrd", initramfs,
 		"-append", kernelFlags,
 	}
-	for tag, path := range map[string]string{"usr": "/usr", "checkout": j.checkout, "stage": j.stage} {
+	shares := map[string]string{"usr": "/usr", "checkout": j.checkout, "stage": j.stage}
+	if j.share != "" {
+		shares["extra"] = j.share
+	}
+	for tag, path := range shares {
 		args = append(args,
 			"-fsdev", fmt.Sprintf("local,id=%s,path=%s,security_model=none,readonly=on,multidevs=remap", tag, strings.ReplaceAll(path, ",", ",,")),
 			"-device", fmt.Sprintf("virtio-9p-pci,fsdev=%s,mount_tag=%[1]s", tag))

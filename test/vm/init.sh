@@ -1,5 +1,5 @@
 #!/tools/busybox sh
-# The guest's first process. /settings gives it stage, checkout, as and verdict.
+# The guest's first process. /settings gives it stage, checkout, extra, as and verdict.
 # If it ends, the kernel panics, qemu exits, and the host has seen no verdict.
 set -e
 /tools/busybox --install -s /tools
@@ -38,6 +38,7 @@ ip link set dummy0 mtu 9000 up # room for the largest RDMA packet, 4 KiB
 share usr /usr
 share checkout "$checkout"
 share stage "$stage"
+[ -z "$extra" ] || share extra "$extra"
 rdma link add rxe0 type rxe netdev dummy0
 
 ulimit -n 65536

@@ -23,7 +23,7 @@ func (j *job) initramfs(ctx context.Context, kernel string) (archive, verdict st
 	if j.user {
 		as = asNobody
 	}
-	settings := fmt.Appendf(nil, "stage=%s checkout=%s as=%s verdict=%s\n", quote(j.stage), quote(j.checkout), quote(as), quote(verdict))
+	settings := fmt.Appendf(nil, "stage=%s checkout=%s extra=%s as=%s verdict=%s\n", quote(j.stage), quote(j.checkout), quote(j.share), quote(as), quote(verdict))
 	root := filepath.Join(j.stage, "root")
 	for name, data := range map[string][]byte{"init": initScript, "settings": settings} {
 		if err := writeFile(filepath.Join(root, name), data); err != nil {

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -35,6 +36,7 @@ type options struct {
 	host, full, user, verbose bool
 	only                      regexp.Regexp
 	limit                     time.Duration
+	share                     string
 }
 
 func main() {
@@ -96,6 +98,12 @@ func parse(args []string) (command string, o options, rest []string, err error) 
 	flags.BoolVar(&o.verbose, "v", false, "print the output of the tests that pass too")
 	flags.TextVar(&o.only, "only", regexp.MustCompile(""), "run only the suites whose names match this `regexp`, such as 'promises verbs$'")
 	flags.DurationVar(&o.limit, "limit", 0, "end the guest after this long (default 15m, or 1h with -full)")
+	flags.Func("share", "let the guest read this `folder` too, such as one with another build of a library", func(folder string) (err error) {
+		if o.share, err = filepath.Abs(folder); err == nil {
+			_, err = os.ReadDir(o.share)
+		}
+		return err
+	})
 	flags.Usage = func() {
 		fmt.Fprint(flags.Output(), usage)
 		flags.PrintDefaults()
