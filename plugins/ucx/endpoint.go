@@ -173,9 +173,4 @@ func (e *endpoint) Rest() (time.Duration, bool) {
 	return napTime, true
 }
 
-func (e *endpoint) Stop() error {
-	e.worker.Halt()
-	return e.unmapAll()
-}
-
-func (e *endpoint) Close() error { return errors.Join(e.Stop(), e.worker.Close()) }
+func (e *endpoint) Close() error { return e.worker.Close() }

@@ -60,7 +60,7 @@ func (e *endpoint) goesDirect() bool {
 }
 
 type region struct {
-	owner     *owner
+	endpoint  *endpoint
 	serial    uint64
 	mem       []byte
 	rights    plugins.Rights
@@ -72,7 +72,7 @@ type region struct {
 func (e *endpoint) Register(mem []byte, rights plugins.Rights) (plugins.Region, error) {
 	o := &e.owner
 	o.serial++
-	r, t := &region{owner: o, serial: o.serial, mem: mem, rights: rights}, token{region: o.serial}
+	r, t := &region{endpoint: e, serial: o.serial, mem: mem, rights: rights}, token{region: o.serial}
 	if e.goesDirect() {
 		var err error
 		if r.mapping, err = e.direct.context.Map(mem, rights&plugins.MayRead != 0, rights&plugins.MayWrite != 0); err != nil {
@@ -106,24 +106,17 @@ func (r *region) reach(n note) []byte {
 	return r.mem[n.offset:][:length]
 }
 
-// Close fails while UCX is moving the region's bytes, which only Stop can end.
-func (r *region) Close() error {
+// Close halts the worker if UCX is moving the region's bytes: nothing less ends that.
+func (r *region) Close() (err error) {
+	e := r.endpoint
+	delete(e.owner.regions, r.serial)
 	if r.transfers != 0 {
-		return errors.New("the region was closed in the middle of the peer's operation")
+		e.worker.Halt()
+		e.err = errors.New("a region was closed in the middle of the peer's operation")
+		err = e.err
 	}
-	delete(r.owner.regions, r.serial)
-	mapping := r.mapping
-	if r.mapping = nil; mapping == nil {
-		return nil
-	}
-	return mapping.Close()
-}
-
-// unmapAll closes what is left of the regions, once the worker has halted.
-func (e *endpoint) unmapAll() (err error) {
-	for _, r := range e.owner.regions {
-		r.transfers = 0
-		err = errors.Join(err, r.Close())
+	if r.mapping != nil {
+		err = errors.Join(err, r.mapping.Close())
 	}
 	return err
 }
