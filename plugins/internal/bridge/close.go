@@ -134,10 +134,9 @@ func (l *link) ReturnSocket(ctx context.Context) (net.Conn, error) {
 
 	l.mu.Lock()
 	err := errors.Join(l.err, ctx.Err())
-	if err == nil {
+	if l.still = true; err == nil {
 		l.say(wordLast)
 	}
-	err = errors.Join(err, l.letGo())
 	l.mu.Unlock()
 	for _, ended := range []chan struct{}{s.written, s.read} {
 		if err == nil {
@@ -148,9 +147,13 @@ func (l *link) ReturnSocket(ctx context.Context) (net.Conn, error) {
 			}
 		}
 	}
+	// Only now has the peer stopped polling, so that it does not see the endpoint go.
+	l.mu.Lock()
 	if err == nil {
 		err = errors.Join(s.readErr, s.writeErr)
 	}
+	err = errors.Join(err, l.letGo())
+	l.mu.Unlock()
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}

@@ -63,6 +63,9 @@ func (l *link) poll() bool {
 	}
 	e, err := l.endpoint.Poll()
 	switch {
+	case err != nil && l.socket.said:
+		l.still = true // the peer is leaving too, and its endpoint has gone first
+		return false
 	case err != nil:
 		l.fail(err)
 		return false
