@@ -204,6 +204,9 @@ func (a *connActor) establish(o outcome) {
 	if slices.Contains(o.Peer.Features, wire.RetireFeature) {
 		c.engine.AllowRetiring()
 	}
+	if slices.Contains(o.Peer.Features, wire.DeviceFeature) {
+		c.engine.AllowDevices(o.Identity.OurUser())
+	}
 	a.watchdog = newWatchdog(n.opts.Settings, o.Peer.PeerTimeout)
 	if n.healTime(o.Peer) > 0 {
 		a.relink = relink.New()

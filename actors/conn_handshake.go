@@ -71,7 +71,7 @@ func (n *Node) local(ctx context.Context) (handshake.Local, error) {
 	offers, err := n.offers(ctx)
 	s := n.opts.Settings
 	return handshake.Local{
-		Name: s.Name, ID: n.id, PeerTimeout: s.PeerTimeout, Plugins: offers, Features: []string{wire.Feature, wire.RetireFeature},
+		Name: s.Name, ID: n.id, PeerTimeout: s.PeerTimeout, Plugins: offers, Features: []string{wire.Feature, wire.RetireFeature, wire.DeviceFeature},
 		Security: n.opts.Security, Terms: handshake.Terms{Reconnect: s.Reconnect},
 	}, err
 }

@@ -1,10 +1,15 @@
 package engine
 
-import "github.com/spindle-go/spindle/plugins"
+import (
+	"errors"
+
+	"github.com/spindle-go/spindle/plugins"
+)
 
 // card is a link's hardware, which serves windows and offers alike.
 type card struct {
 	plugins.Accessor
+	device    plugins.DeviceAccessor // the same, or nil
 	limits    plugins.AccessLimits
 	jobs      fifo[bool] // those under way: whether each is a fetch
 	completed uint64
@@ -21,11 +26,23 @@ func newCard(link plugins.Link) *card {
 	}
 	limits := a.Limits()
 	limits.MaxBytes, limits.ReadFrom = max(limits.MaxBytes, 8), max(limits.ReadFrom, 1)
-	return &card{Accessor: a, limits: limits}
+	device, _ := link.(plugins.DeviceAccessor)
+	return &card{Accessor: a, device: device, limits: limits}
 }
 
 func (k *card) post(job plugins.Operation, isFetch bool) error {
 	err := k.Post(job)
+	if err == nil {
+		k.jobs.push(isFetch)
+	}
+	return err
+}
+
+func (k *card) postDevice(job plugins.Operation, local plugins.DeviceMemory, isFetch bool) error {
+	if k.device == nil {
+		return errors.ErrUnsupported
+	}
+	err := k.device.PostDevice(job, local)
 	if err == nil {
 		k.jobs.push(isFetch)
 	}
@@ -64,6 +81,10 @@ func (c *Conn) dropExtensions(k *card) {
 	c.dropRoutes()
 	c.dropBuffers()
 	if c.ended {
+		c.dropShares()
+		for _, a := range c.answers.queue.all() {
+			a.served.release()
+		}
 		c.answers = answers{}
 	}
 }

@@ -214,7 +214,7 @@ func (c *Census) listWaiters(e *Engine) {
 			if ev.Space = &r.space.info; conn != nil {
 				ev.Peer = conn.info
 			}
-			waiter.Waits = append(waiter.Waits, Wait{Event: ev, In: r.space, Room: len(r.buf), Moving: r.moving()})
+			waiter.Waits = append(waiter.Waits, Wait{Event: ev, In: r.space, Room: r.room(), Moving: r.moving()})
 		}
 		c.Waiters = append(c.Waiters, waiter)
 	}

@@ -67,6 +67,7 @@ type Conn struct {
 	stalled  bool // and the link has no room for it
 	// onlyReaping says that all it has to do is to look for the card's completions.
 	onlyReaping bool
+	throttled   bool // the link is not read until GPUs have caught up
 	activity    activity
 
 	lanes    map[*Space]*Lane
@@ -111,6 +112,7 @@ type Conn struct {
 	pause
 	closure
 	watch watching
+	gpu   deviceTraffic
 
 	// The command queue; see commands.go.
 	command     atomic.Uint32

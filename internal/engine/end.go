@@ -45,7 +45,7 @@ func (c *Conn) takeInAll() {
 // takeIn takes one turn's frames, and reports whether there were any.
 func (c *Conn) takeIn() bool {
 	before := c.heard()
-	c.receive(false)
+	c.receiveTurn(false)
 	return c.heard() != before
 }
 

@@ -6,7 +6,8 @@
 // sending half of one link, and is all that an eager send takes. Who needs both
 // takes mu first. A goroutine that polls keeps mu while it spins and steps
 // aside when another asks for it, so neither path pays for more than one lock.
-// Nothing blocks, and no user code runs, under either.
+// No user code runs under either, and nothing blocks but one short copy in
+// serveOnDevice.
 //
 // One goroutine at a time is the driver, which polls the hot links: a blocked
 // caller if there is one, else the poller. Whenever mu is free, at least one of
@@ -26,6 +27,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/spindle-go/spindle/internal/device"
 	"github.com/spindle-go/spindle/internal/errs"
 	"github.com/spindle-go/spindle/matching"
 )
@@ -71,6 +73,7 @@ type Engine struct {
 	windows  map[windowKey]*Window
 	retiring sync.WaitGroup // goroutines that give up views and windows
 	copying  list[Request]  // receives of loaned messages
+	copiers  map[device.Driver]*copier
 
 	watched   atomic.Bool
 	recording recording
@@ -103,6 +106,7 @@ func New(o Options) (*Engine, error) {
 		conns:   map[matching.Source]*Conn{},
 		spaces:  map[string]*Space{},
 		windows: map[windowKey]*Window{},
+		copiers: map[device.Driver]*copier{},
 	}
 	e.space("").opened = true
 	e.upkeep.countProcs()
@@ -191,6 +195,7 @@ func (e *Engine) Close(ctx context.Context) error {
 		e.retiring.Go(func() { failures[i] = w.Close() })
 	}
 	e.retiring.Wait()
+	e.stopCopiers()
 	var giveUp <-chan struct{}
 	if inHandler {
 		giveUp = ctx.Done()

@@ -103,7 +103,7 @@ func (r *Request) describe(kind event.Kind) (*Conn, event.Event) {
 		ev.Tag, ev.Len = r.status.Tag, r.status.Len
 		return r.status.Lane.conn, ev
 	}
-	if ev.Tag, ev.Ignore, ev.Len = r.want.Tag, r.want.Ignore, len(r.buf); r.lane == nil {
+	if ev.Tag, ev.Ignore, ev.Len = r.want.Tag, r.want.Ignore, r.room(); r.lane == nil {
 		return nil, ev
 	}
 	return r.lane.conn, ev

@@ -17,7 +17,9 @@ const (
 // receive takes one turn's frames from the link, and reports whether there were
 // any other than heartbeats. If handle is set it may run handlers, and so
 // release mu.
-func (c *Conn) receive(handle bool) (worked bool) {
+func (c *Conn) receive(handle bool) bool { return !c.throttled && c.receiveTurn(handle) }
+
+func (c *Conn) receiveTurn(handle bool) (worked bool) {
 	e := c.e
 	driver, runs := e.driver, e.handling.runs
 	handle = handle && driver != nil
@@ -84,7 +86,7 @@ func (l *Lane) acceptEager(tag uint64, data []byte, handle bool) error {
 
 	var h *handler
 	if r := l.claim(tag, len(data), false); r != nil {
-		copy(r.buf, data)
+		r.keep(data)
 		r.received()
 	} else if h = l.handlerAtOnce(tag, len(data), handle); h == nil {
 		copy(l.enqueue(tag, len(data)).allocate(), data)
@@ -165,6 +167,12 @@ func (c *Conn) acceptOther(f *plugins.Frame) error {
 		return c.acceptOffer(f.Arg, f.Data)
 	case wire.Fetched:
 		return c.acceptFetched(flags)
+	case wire.Share:
+		return c.acceptShare(f.Arg, f.Data)
+	case wire.Copied:
+		return c.acceptCopied(f.Arg, flags)
+	case wire.Conclude:
+		return c.acceptConclusion(f.Arg, flags)
 	}
 	return fmt.Errorf("a frame of unknown kind %d", kind)
 }

@@ -125,6 +125,10 @@ func (r *Request) takeLoaned(p *peerBuffer) {
 	if r.loaned = p; r.kind == kindBorrow {
 		r.buf = p.view.Data[:r.status.Len:r.status.Len]
 		r.received()
+	} else if r.dev != nil {
+		r.loaned = nil
+		r.dev.adopt(p.conn, p.view.Data[:r.status.Len], p.giveBack)
+		r.received()
 	} else if !r.copyTurn() {
 		r.e.copying.push(&r.node, r)
 	}

@@ -51,10 +51,14 @@ func (r *Request) result(ctx context.Context) (Status, error) {
 
 // PostRecv starts a receive.
 func (s *Space) PostRecv(from *Lane, m Match, buf []byte) *Request {
-	r := newRequest(kindRecv, s, from, buf)
-	s.e.lock()
+	return newRequest(kindRecv, s, from, buf).start(m)
+}
+
+func (r *Request) start(m Match) *Request {
+	e := r.e
+	e.lock()
 	r.post(m)
-	s.e.unlock()
+	e.unlock()
 	return r
 }
 
@@ -154,7 +158,7 @@ func (r *Request) take(msg *message) {
 		t.redirect(r)
 		return
 	}
-	copy(r.buf, msg.payload())
+	r.inherit(msg, msg.length)
 	msg.discard()
 	r.received()
 }
@@ -191,7 +195,7 @@ func (r *Request) canTake(length int, loaned bool) bool {
 
 // received completes a receive whose buffer has been filled.
 func (r *Request) received() {
-	r.status.N = min(len(r.buf), r.status.Len)
+	r.status.N = min(r.room(), r.status.Len)
 	r.complete(truncation(r.status))
 }
 

@@ -93,7 +93,7 @@ func leave(v *shared.View) error {
 // tryMapped does op, which has been checked, through v if it can.
 func (op *windowOp) tryMapped(v *shared.View) (done bool, err error) {
 	switch {
-	case v == nil || op.kind < wire.Put:
+	case v == nil || op.kind < wire.Put || op.dev != nil:
 		return false, nil
 	case op.kind == wire.Get:
 		cpu.Copy(op.out, v.Data[op.off:])

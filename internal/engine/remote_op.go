@@ -23,7 +23,9 @@ type windowOp struct {
 	rule    combine.Rule
 	off     int64
 	length  int
-	in, out []byte // what it sends, and where what it fetches goes
+	in, out []byte   // what it sends, and where what it fetches goes
+	dev     *transit // in the place of either
+	direct  bool     // the copier is moving a piece of it
 	posted  bool
 	kept    bool // its caller recycles it
 
@@ -146,6 +148,9 @@ func (op *windowOp) start() (r *Request, queued bool) {
 	c := w.c
 	r = newRequest(kindAccess, c.main.space, c.main, nil)
 	r.op, op.r, r.status = op, r, Status{Lane: c.main, Len: op.length}
+	if r.dev = op.dev; r.dev != nil {
+		r.dev.r = r
+	}
 	if op.err == nil && op.kind != wire.Attach && op.kind != flushKind {
 		right, element := demands(op.kind, op.rule)
 		op.err = op.refusal(w.bounds.judge(right, op.off, op.length, element))

@@ -69,14 +69,17 @@ func (c *Conn) putOperations() {
 	for bytes := 0; a.waiting.len != 0; {
 		op := a.waiting.first()
 		switch {
-		case op.kind == flushKind || op.err != nil:
-		case a.flying == wire.MaxUnanswered || c.pausing && !op.begun:
+		case op.kind == flushKind || op.err != nil || op.begun && op.issued == op.length:
+		case a.flying == wire.MaxUnanswered || c.pausing && !op.begun || op.kind == wire.Detach && op.w.unmapping != 0:
 			return
 		case bytes >= accessTurnBytes:
 			a.more = true
 			return
 		case !c.extended:
 			op.err = fmt.Errorf("spindle: %q is of a release without windows: %w", c.peer, errors.ErrUnsupported)
+		case op.goesDirect():
+			op.issueDirect()
+			return
 		case op.w.spare != nil && !op.begun && op.length <= accessTurnBytes && a.flying != 0:
 			return
 		case op.w.spare != nil && !op.begun && op.length <= accessTurnBytes && op.catchUp():
@@ -92,7 +95,7 @@ func (c *Conn) putOperations() {
 			if op.issued < op.length {
 				continue
 			}
-			if !a.onCard {
+			if !a.onCard && !op.w.onDevice {
 				c.liftFence(op) // the link keeps the order from here
 			}
 		}
@@ -126,10 +129,15 @@ func (c *Conn) issuePiece(op *windowOp) (n int, ok bool) {
 		if a.flying != 0 && !a.onCard {
 			return 0, false
 		}
-		err := c.card.post(job, false)
+		var err error
+		if n = c.pieceAt(op, op.issued, true); op.dev != nil {
+			err = c.card.postDevice(job, memoryOf(op.dev.Buffer, op.issued, n), false)
+		} else {
+			err = c.card.post(job, false)
+		}
 		if err == nil {
 			a.onCard = true
-			return len(job.Local), true
+			return n, true
 		}
 		if errors.Is(err, plugins.ErrBusy) {
 			return 0, false
@@ -141,14 +149,21 @@ func (c *Conn) issuePiece(op *windowOp) (n int, ok bool) {
 	}
 	n = c.pieceAt(op, op.issued, false)
 	body := op.in
-	switch op.kind {
-	case wire.Get:
+	switch {
+	case op.kind == wire.Get:
 		body = wire.AppendLength(c.controls.body[:0], n)
-	case wire.Put, wire.Combine, wire.FetchCombine:
+	case op.dev != nil:
+		if body = op.stagedPiece(n); body == nil {
+			return 0, false
+		}
+	case op.kind == wire.Put || op.kind == wire.Combine || op.kind == wire.FetchCombine:
 		body = body[op.issued:][:n]
 	}
 	if !c.put(wire.Op(op.kind, wire.Flags(op.rule.Pack()), op.w.handle), uint64(op.off)+uint64(op.issued), body) {
 		return 0, false
+	}
+	if op.dev != nil && op.kind == wire.Put {
+		op.dev.consume(c, n)
 	}
 	a.onCard = false
 	return n, true
@@ -162,6 +177,10 @@ func (c *Conn) cardJob(op *windowOp) (job plugins.Operation, can bool) {
 	}
 	job = plugins.Operation{Token: w.token, Offset: op.off + int64(op.issued), Local: op.out}
 	switch n := c.pieceAt(op, op.issued, true); {
+	case op.dev != nil && op.kind == wire.Put:
+		job.Kind = plugins.Write
+	case op.dev != nil:
+		job.Kind = plugins.Read
 	case op.kind == wire.Put:
 		job.Kind, job.Local = plugins.Write, op.in[op.issued:][:n]
 	case op.kind == wire.Get:
@@ -185,6 +204,8 @@ func (c *Conn) acceptOutcome(verdict wire.Verdict, body []byte) error {
 		fetches = n
 	}
 	switch {
+	case verdict == wire.DeviceFailed && op.err == nil && op.kind != wire.Attach:
+		op.err = fmt.Errorf("spindle: %q could not copy its window's GPU memory: %q", c.peer, body[:min(len(body), wire.MaxCause)])
 	case verdict != wire.Done:
 		if op.err == nil {
 			op.err = op.refusal(verdict)
@@ -200,6 +221,8 @@ func (c *Conn) acceptOutcome(verdict wire.Verdict, body []byte) error {
 		return fmt.Errorf("an operation has fetched %d bytes, not %d", len(body), fetches)
 	case op.out != nil:
 		copy(op.out[op.answered:], body)
+	case op.dev != nil && op.err == nil:
+		op.dev.store(c, op.answered, op.length, body)
 	}
 	c.pieceDone()
 	c.wantTurn()
@@ -219,7 +242,7 @@ func (c *Conn) pieceDone() {
 
 // settleOperations completes those whose turn it is.
 func (c *Conn) settleOperations() {
-	for a := c.access; a.issued.len != 0 && a.issued.first().flying == 0; {
+	for a := c.access; a.issued.len != 0 && a.issued.first().flying == 0 && !a.issued.first().dev.busy(); {
 		c.finishOperation(a.issued.first())
 	}
 }
@@ -246,7 +269,7 @@ func (c *Conn) finishOperation(op *windowOp) {
 // could. The caller completes its request.
 func (op *windowOp) cancel() bool {
 	c := op.w.c
-	harmless := op.kind == wire.Attach || op.kind == wire.Get && (op.flying == 0 || !c.access.onCard)
+	harmless := op.kind == wire.Attach || op.kind == wire.Get && !op.direct && (op.flying == 0 || !c.access.onCard)
 	if op.begun && !harmless {
 		return false
 	}
@@ -277,6 +300,9 @@ func (c *Conn) failOperations() {
 		for n := l.head; n != nil; {
 			op := n.value
 			n = n.next
+			if c.ended && op.dev.busy() {
+				return // its last job comes here again, and no Flush may end before
+			}
 			if op.kind == flushKind {
 				if c.ended {
 					c.finishOperation(op)

@@ -31,6 +31,10 @@ type RemoteWindow struct {
 	// token reaches the window through the link's hardware, with those rights.
 	token      []byte
 	cardRights plugins.Rights
+	// onDevice says that the window is GPU memory, and device reaches that by its handle.
+	onDevice  bool
+	device    *peerDevice
+	unmapping int // jobs that close the handle
 
 	pending  atomic.Int32          // operations; written under mu
 	failure  atomic.Pointer[error] // of the first posted one since the last Flush
@@ -98,7 +102,11 @@ func (w *RemoteWindow) acceptAttached(body []byte) error {
 		return errors.New("a window has changed its size or rights")
 	}
 	w.dropRoute()
-	switch {
+	switch w.onDevice = a.OnDevice; {
+	case a.Route == wire.ByHandle:
+		if err := w.acceptHandle(a); err != nil {
+			return err
+		}
 	case a.Route == wire.ByMapping:
 		w.spare = c.openView(a.File, int(a.Size), w.bounds.rights != plugins.MayRead, a.Detail)
 	case a.Route == wire.ByHardware && c.card != nil:
@@ -145,6 +153,7 @@ func (w *RemoteWindow) dropRoute() {
 		}
 	}
 	w.spare, w.token, w.cardRights = nil, nil, 0
+	w.dropHandle()
 }
 
 // acceptRevoke closes a window of the peer's that is closing. The Detach, which

@@ -33,7 +33,7 @@ type fetch struct {
 // putOffer reports whether it has seen to r's turn, so that no frame of data is due.
 func (c *Conn) putOffer(r *Request) bool {
 	k := c.card
-	n := min(r.sender.Left(), len(r.buf)) - r.offered
+	n := min(r.sender.Left(), r.room()) - r.offered
 	if r.unreadable || n < k.limits.ReadFrom && r.offered == 0 {
 		n = 0
 	}
@@ -49,7 +49,7 @@ func (c *Conn) putOffer(r *Request) bool {
 // offer reports false if r has to do without.
 func (c *Conn) offer(r *Request, n int) bool {
 	k := c.card
-	region, err := k.Register(r.buf[r.offered:][:n], plugins.MayRead)
+	region, err := k.registerPiece(r, n)
 	if err != nil {
 		r.unreadable = true
 		return false
@@ -65,6 +65,17 @@ func (c *Conn) offer(r *Request, n int) bool {
 	k.offers.push(offer{r, n, region})
 	c.progress++
 	return true
+}
+
+// registerPiece opens the n bytes of r that follow those on offer.
+func (k *card) registerPiece(r *Request, n int) (plugins.Region, error) {
+	switch {
+	case r.dev == nil:
+		return k.Register(r.buf[r.offered:][:n], plugins.MayRead)
+	case k.device == nil:
+		return nil, errors.ErrUnsupported
+	}
+	return k.device.RegisterDevice(memoryOf(r.dev.Buffer, r.sender.Moved()+r.offered, n), plugins.MayRead)
 }
 
 func (c *Conn) acceptFetched(flags wire.Flags) error {
@@ -114,16 +125,23 @@ func (c *Conn) acceptOffer(id uint64, body []byte) error {
 	f, t := fetch{n: n, refused: true}, c.inbound[id]
 	if t == nil {
 		err = c.unknownTransfer()
-	} else if _, err = t.Piece(0); err == nil && (n == 0 || n > t.Left()-t.offered) {
+	} else if _, err = t.Piece(0); err == nil && (n == 0 || n > t.Left()-t.offered || t.share >= shareCopying) {
 		err = errors.New("an offer of more than was pulled")
 	}
 	if err != nil {
 		return err
 	}
 	// A message that is not matched yet may be given another buffer at any time.
-	if t != nil && t.req != nil && !t.unreadable && n <= min(k.limits.MaxBytes, len(t.dst)-t.Moved()-t.offered) {
+	if t != nil && t.req != nil && !t.unreadable && n <= min(k.limits.MaxBytes, t.room()-t.Moved()-t.offered) {
+		read, from := plugins.Operation{Kind: plugins.Read, Token: token}, t.Moved()+t.offered
 		c.tx.Lock()
-		err = k.post(plugins.Operation{Kind: plugins.Read, Token: token, Local: t.dst[t.Moved()+t.offered:][:n]}, true)
+		if d := t.device(); d != nil {
+			d.land(c) // what came in frames ends here
+			err = k.postDevice(read, memoryOf(d.Buffer, from, n), true)
+		} else {
+			read.Local = t.dst[from:][:n]
+			err = k.post(read, true)
+		}
 		c.tx.Unlock()
 		if err == nil {
 			f, t.offered = fetch{t: t, n: n, reading: true}, t.offered+n

@@ -28,6 +28,7 @@ type inbound struct {
 	// offered counts the bytes that the hardware is reading into dst.
 	offered    int
 	unreadable bool // an offer has been refused, so all later ones are
+	share      shareState
 	node       node[inbound]
 }
 
@@ -85,12 +86,19 @@ func (l *Lane) acceptAnnouncement(tag uint64, flags wire.Flags, body []byte) err
 func (t *inbound) pull(dst []byte) {
 	t.node.remove()
 	t.dst = dst
-	if n, first := t.begin(len(dst)); first {
+	c, d, room := t.lane.conn, t.device(), len(dst)
+	if d != nil {
+		room = d.Len()
+	}
+	if n, first := t.begin(room); first {
 		var flags wire.Flags
-		if t.req == nil || t.lane.conn.card == nil {
+		if t.req == nil || c.card == nil || d != nil && c.card.device == nil {
 			flags = wire.Refused // spares the sender an offer
 		}
-		t.lane.conn.control(control{op: wire.Op(wire.Pull, flags, 0), arg: t.id, length: n})
+		if d != nil && n >= minShareBytes && c.mayShare() {
+			flags, t.share = flags|wire.ToDevice, shareWanted
+		}
+		c.control(control{op: wire.Op(wire.Pull, flags, 0), arg: t.id, length: n})
 	}
 }
 
@@ -130,7 +138,9 @@ func (e *Engine) pullDue(now int64) {
 // redirect matches an unmatched transfer to r: what has come is copied, and the
 // rest goes straight to r's buffer.
 func (t *inbound) redirect(r *Request) {
-	copy(r.buf, t.dst[:t.Moved()])
+	if t.Moved() != 0 {
+		r.inherit(t.msg, t.Moved())
+	}
 	t.req = r
 	t.pull(r.buf)
 	t.msg.discard()
@@ -152,7 +162,7 @@ func (c *Conn) acceptData(id uint64, data []byte) error {
 		}
 		c.current = t
 	}
-	if t.offered != 0 {
+	if t.offered != 0 || t.share >= shareCopying {
 		return errors.New("data came for a transfer that is being fetched")
 	}
 	offset, err := t.Piece(len(data))
@@ -161,6 +171,8 @@ func (c *Conn) acceptData(id uint64, data []byte) error {
 	}
 	if offset < len(t.dst) {
 		t.store(offset, data)
+	} else if d := t.device(); d != nil {
+		t.storeOnDevice(d, offset, data)
 	}
 	if len(data) == 0 && t.State() != rendezvous.Complete {
 		return errors.New("an empty piece of a transfer")

@@ -55,6 +55,9 @@ func (c *Conn) acceptPull(id uint64, flags wire.Flags, body []byte) error {
 		return err
 	}
 	r.unreadable = flags&wire.Refused != 0
+	if r.dev != nil && flags&wire.ToDevice != 0 && n != 0 {
+		r.dev.share = shareWanted
+	}
 	c.streams.push(&r.node, r)
 	c.progress++
 	c.wantTurn()
@@ -65,7 +68,14 @@ func (c *Conn) acceptPull(id uint64, flags wire.Flags, body []byte) error {
 func (c *Conn) putPiece() {
 	r := c.streams.first()
 	op, n := wire.Op(wire.Data, 0, 0), 0
-	if left := r.sender.Left(); left > 0 {
+	switch left := r.sender.Left(); {
+	case left == 0:
+		c.put(op, r.id, nil)
+	case r.dev != nil:
+		if n = c.putDevicePiece(r); n == 0 {
+			return
+		}
+	default:
 		for len(r.buf) == 0 {
 			r.buf, r.parts = r.parts[0], r.parts[1:]
 		}
@@ -74,8 +84,6 @@ func (c *Conn) putPiece() {
 		}
 		n = c.link.SendBulk(plugins.Header{Op: op, Arg: r.id}, r.buf[:min(left, len(r.buf))])
 		c.held, c.stalled = true, n == 0
-	} else {
-		c.put(op, r.id, nil)
 	}
 	if c.stalled || c.advance(r, n) {
 		return
@@ -89,7 +97,9 @@ func (c *Conn) putPiece() {
 // advance notes that n more bytes of r have gone, and reports whether that has
 // completed it.
 func (c *Conn) advance(r *Request, n int) bool {
-	r.buf = r.buf[n:]
+	if r.dev == nil {
+		r.buf = r.buf[n:]
+	}
 	r.sender.Sent(n)
 	r.note(event.TransferBegin)
 	c.progress++

@@ -64,6 +64,7 @@ type operation struct {
 	loan   *loanBuffer // that a send lies in
 	loaned *peerBuffer // that a receive's message lies in
 	op     *windowOp
+	dev    *transit // in the place of buf
 
 	want                   Match  // of a receive or a probe
 	serial, message        uint64 // in events; serial is 0 unless it is observed
@@ -92,8 +93,12 @@ func (r *Request) Release() {
 	}
 }
 
-// complete ends a request that is in no queue any more.
+// complete ends a request that is in no queue any more. If a GPU is still copying
+// its buffer, that takes effect when the copy has ended.
 func (r *Request) complete(err error) {
+	if r.dev != nil && !r.dev.end(&err) {
+		return
+	}
 	e, done, isCopy := r.e, r.done, r.kind == kindSendCopy
 	r.err, r.parts = err, nil
 	r.note(event.Complete)
@@ -137,12 +142,16 @@ func (r *Request) Done() <-chan struct{} {
 	e := r.e
 	e.lock()
 	defer e.unlock()
+	return r.doneLocked()
+}
+
+func (r *Request) doneLocked() <-chan struct{} {
 	if r.finished.Load() {
 		return closedChannel
 	}
 	if r.done == nil {
 		r.done = make(chan struct{})
-		e.turns.wanted++
+		r.e.turns.wanted++
 	}
 	return r.done
 }
@@ -244,7 +253,8 @@ func waitAny(ctx context.Context, rs []*Request) error {
 // finish is the rest of a blocking call, with mu held. When ctx ends it cancels
 // r, or sees it through if it is too late for that.
 func (r *Request) finish(ctx context.Context) {
-	if err := r.await(ctx); err != nil && !r.cancel(err) {
+	if err := r.await(ctx); err != nil {
+		r.cancel(err)
 		_ = r.await(context.Background()) // fails only with its context
 	}
 	r.note(event.Notify)
@@ -257,11 +267,23 @@ func (r *Request) Cancel() bool {
 	}
 	e := r.e
 	e.lock()
-	defer e.unlock()
-	return !r.finished.Load() && r.cancel(context.Canceled)
+	cancelled := !r.finished.Load() && r.cancel(context.Canceled)
+	if !cancelled || r.dev == nil {
+		e.unlock()
+		return cancelled
+	}
+	// The buffer is the caller's again on return. A copy ends without a driver, so
+	// even a handler can wait for it.
+	done := r.doneLocked()
+	e.unlock()
+	<-done
+	return true
 }
 
 func (r *Request) cancel(err error) bool {
+	if r.dev != nil && r.dev.ended {
+		return false
+	}
 	switch r.kind {
 	case kindRecv, kindRecvAlloc, kindBorrow:
 		if !r.posted.Queued() {

@@ -148,6 +148,9 @@ func (l *Lane) putQueued() {
 			if !l.putQueuedLoan(r) {
 				return
 			}
+		case r.dev != nil && (small || r.dev.busy()):
+			l.fetchSmall()
+			return
 		case small && l.credit >= cost:
 			if l.putEager(r.status.Tag, r.buf) {
 				r.node.remove()

@@ -55,7 +55,7 @@ func (c *Conn) Vitals() Vitals {
 		e.feedHungry()
 	}
 	owed := c.pulling != 0 && !c.pauseSeen
-	v := Vitals{Frames: c.heard(), Payload: c.progress, Transferring: !c.pauseSent && (owed || c.streams.len != 0 || c.card.offering() || c.access.underWay()), Closing: c.closing || c.peerClosing}
+	v := Vitals{Frames: c.heard(), Payload: c.progress, Transferring: !c.pauseSent && (owed || c.streams.len != 0 || c.gpu.sending() || c.card.offering() || c.access.underWay()), Closing: c.closing || c.peerClosing}
 	switch {
 	case owed:
 		v.Payload = c.pieces // our own sends must not hide a peer that owes us data

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/spindle-go/spindle/internal/combine"
+	"github.com/spindle-go/spindle/internal/device"
 	"github.com/spindle-go/spindle/internal/errs"
 	"github.com/spindle-go/spindle/internal/shared"
 	"github.com/spindle-go/spindle/internal/wire"
@@ -22,16 +23,18 @@ type windowKey = [wire.KeyBytes]byte
 // Window is memory that this node has opened to peers.
 type Window struct {
 	// Set once.
-	e      *Engine
-	key    windowKey
-	mem    []byte
-	block  *shared.Block // nil unless peers can map it
-	bounds bounds
+	e       *Engine
+	key     windowKey
+	mem     []byte
+	block   *shared.Block // nil unless peers can map it
+	dev     device.Buffer // in the place of mem
+	exports []byte        // its wire.Shared
+	bounds  bounds
 
 	closed      bool
 	attachments map[*attachment]struct{}
 	seat        uint8          // the last that was given to a peer
-	registering sync.WaitGroup // added to under mu, and only while not closed
+	inUse       sync.WaitGroup // registrations and copies; added to under mu, and only while not closed
 	vacated     *Request       // what Close waits for
 
 	closeOnce sync.Once
@@ -107,7 +110,11 @@ func checkRights(rights plugins.Rights) error {
 }
 
 func (e *Engine) openWindow(mem []byte, block *shared.Block, rights plugins.Rights) (*Window, error) {
-	w := &Window{e: e, mem: mem, block: block, bounds: bounds{int64(len(mem)), rights}, attachments: map[*attachment]struct{}{}}
+	return e.open(&Window{mem: mem, block: block, bounds: bounds{int64(len(mem)), rights}})
+}
+
+func (e *Engine) open(w *Window) (*Window, error) {
+	w.e, w.attachments = e, map[*attachment]struct{}{}
 	_, _ = rand.Read(w.key[:]) // never fails
 	w.key[0] = wire.KeyVersion
 	e.lock()
@@ -128,11 +135,17 @@ func (w *Window) Key() []byte { return append([]byte(nil), w.key[:]...) }
 // Rights returns what the window allows.
 func (w *Window) Rights() plugins.Rights { return w.bounds.rights }
 
+// Size returns the window's length.
+func (w *Window) Size() int64 { return w.bounds.size }
+
 // Bytes returns the window's memory.
 func (w *Window) Bytes() []byte { return w.mem }
 
 // Word returns the 8 bytes at off.
 func (w *Window) Word(off int64) (*atomic.Uint64, error) {
+	if w.onDevice() {
+		return nil, fmt.Errorf("spindle: a word of GPU memory: %w", errors.ErrUnsupported)
+	}
 	if !w.bounds.allows(allRights, off, 8) {
 		return nil, fmt.Errorf("%w: a word at offset %d of %d bytes", errs.ErrOutOfRange, off, len(w.mem))
 	}
@@ -150,7 +163,7 @@ func (w *Window) Close() error {
 		e.lock()
 		w.closed = true
 		e.mu.Unlock()
-		w.registering.Wait()
+		w.inUse.Wait()
 		w.revoke()
 		if w.block != nil {
 			if err := w.block.Keep(); err != nil {
@@ -166,7 +179,8 @@ func (w *Window) Close() error {
 }
 
 // revoke ends all attachments. Hardware that meets a closed region breaks its
-// link, so peers that have one get a moment to say that they have stopped.
+// link, and GPU memory must not be freed while its handle is open. So peers that have
+// either get a moment to say that they have stopped.
 func (w *Window) revoke() {
 	e := w.e
 	e.lock()
@@ -174,7 +188,7 @@ func (w *Window) revoke() {
 		if a.direct {
 			a.conn.answer(answer{op: wire.Op(wire.Revoke, 0, a.handle)})
 		}
-		if a.region == nil {
+		if a.region == nil && (!a.direct || !w.onDevice()) {
 			a.end()
 		}
 		a.conn.transmit()

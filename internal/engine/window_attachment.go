@@ -35,21 +35,24 @@ func (c *Conn) acceptAttach(handle uint16, key []byte) answer {
 	c.attachments[handle], w.attachments[a] = a, struct{}{}
 
 	switch described := a.describe(); {
-	case c.passer != nil && w.block != nil:
+	case c.passer != nil && w.block != nil && (!w.onDevice() || c.mayShare()):
 		c.tx.Lock()
 		file, err := c.passer.SendFile(w.block.File)
 		c.tx.Unlock()
 		if err == nil {
 			w.seat++
 			described.Route, described.File, described.Detail, a.direct = wire.ByMapping, file, w.seat, true
+			if w.onDevice() {
+				described.Route, described.Token = wire.ByHandle, w.exports
+			}
 		} else {
 			c.warnOfView(err)
 		}
 		a.body = described.Append(nil)
-	case c.card != nil && len(w.mem) != 0:
+	case c.card != nil && (len(w.mem) != 0 || w.onDevice() && c.card.device != nil):
 		a.registering = true
-		accessor := c.card.Accessor
-		w.registering.Go(func() { a.register(accessor) })
+		k := c.card
+		w.inUse.Go(func() { a.register(k) })
 	default:
 		a.body = described.Append(nil)
 	}
@@ -57,13 +60,21 @@ func (c *Conn) acceptAttach(handle uint16, key []byte) answer {
 }
 
 func (a *attachment) describe() wire.Attached {
-	return wire.Attached{Size: a.window.bounds.size, Rights: uint8(a.window.bounds.rights)}
+	w := a.window
+	return wire.Attached{Size: w.bounds.size, Rights: uint8(w.bounds.rights), OnDevice: w.onDevice() && a.conn.gpu.known}
+}
+
+func (k *card) registerWindow(w *Window) (plugins.Region, error) {
+	if w.onDevice() {
+		return k.device.RegisterDevice(memoryOf(w.dev, 0, w.dev.Len()), w.bounds.rights)
+	}
+	return k.Register(w.mem, w.bounds.rights)
 }
 
 // register runs apart from the engine, since pinning a large window takes long.
-func (a *attachment) register(accessor plugins.Accessor) {
+func (a *attachment) register(k *card) {
 	c, w := a.conn, a.window
-	region, err := accessor.Register(w.mem, w.bounds.rights)
+	region, err := k.registerWindow(w)
 	c.e.lock()
 	defer c.e.unlock()
 	described := a.describe()
@@ -73,7 +84,7 @@ func (a *attachment) register(accessor plugins.Accessor) {
 			_ = region.Close() // its token has gone nowhere
 		}
 	case err != nil:
-		c.e.opts.Logger.Warn().Err(err).Str("peer", c.peer).Int("bytes", len(w.mem)).Msg("the hardware cannot reach a window, so it is slower")
+		c.e.opts.Logger.Warn().Err(err).Str("peer", c.peer).Int64("bytes", w.bounds.size).Msg("the hardware cannot reach a window, so it is slower")
 		a.body = described.Append(nil)
 	default:
 		a.direct, a.region = true, region

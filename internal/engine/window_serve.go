@@ -17,7 +17,7 @@ import (
 // our Pause, since the peer holds back its own until it has all answers.
 type answer struct {
 	op      uint32
-	verdict wire.Verdict
+	verdict wire.Verdict // or the id, in Copied
 
 	// The payload is one of these. That of a Get is read only when it leaves, so
 	// that a peer which does not read cannot make us hold copies.
@@ -25,6 +25,7 @@ type answer struct {
 	mem        []byte
 	fetched    *buffer
 	attachment *attachment
+	served     *served
 }
 
 var outcomeOp = wire.Op(wire.Outcome, 0, 0)
@@ -61,8 +62,10 @@ func (c *Conn) putAnswers() {
 		a := q.queue.first()
 		verdict, body := a.verdict, []byte(nil)
 		switch {
-		case a.attachment != nil && a.attachment.registering:
+		case a.attachment != nil && a.attachment.registering, a.served != nil && a.served.copying:
 			return
+		case a.served != nil:
+			verdict, body = a.served.verdict, a.served.body
 		case a.attachment != nil:
 			verdict, body = a.attachment.verdict, a.attachment.body
 		case a.fetched != nil:
@@ -77,6 +80,7 @@ func (c *Conn) putAnswers() {
 		}
 		q.count(a.op, -1)
 		a.fetched.release()
+		a.served.release()
 		q.queue.pop()
 		c.progress++
 	}
@@ -106,7 +110,7 @@ func (c *Conn) acceptOperation(f *plugins.Frame) error {
 	case at == nil || at.window.closed:
 		a = outcome(wire.WindowClosed)
 	default:
-		a, err = at.window.serve(kind, combine.Unpack(uint8(flags)), int64(f.Arg), f.Data)
+		a, err = at.window.serve(c, kind, combine.Unpack(uint8(flags)), int64(f.Arg), f.Data)
 	}
 	if err == nil {
 		c.answer(a)
@@ -114,7 +118,7 @@ func (c *Conn) acceptOperation(f *plugins.Frame) error {
 	return err
 }
 
-func (w *Window) serve(kind wire.Kind, rule combine.Rule, off int64, data []byte) (a answer, err error) {
+func (w *Window) serve(c *Conn, kind wire.Kind, rule combine.Rule, off int64, data []byte) (a answer, err error) {
 	n := len(data)
 	switch kind {
 	case wire.Get:
@@ -136,6 +140,16 @@ func (w *Window) serve(kind wire.Kind, rule combine.Rule, off int64, data []byte
 	right, element := demands(kind, rule)
 	if a = outcome(w.bounds.judge(right, off, n, element)); a.verdict != wire.Done {
 		return a, nil
+	}
+
+	switch {
+	case !w.onDevice():
+	case n == 0:
+		return a, nil
+	case kind == wire.Put:
+		return c.serveOnDevice(w, off, data, n)
+	default: // a Get, since there is no right to more
+		return c.serveOnDevice(w, off, nil, n)
 	}
 
 	switch mem := w.mem[off:][:n]; kind {

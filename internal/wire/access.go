@@ -27,7 +27,7 @@ const (
 // Verdict is the argument of Outcome.
 type Verdict uint64
 
-// The verdicts. With any but Done, nothing has changed.
+// The verdicts. With any but Done and DeviceFailed, nothing has changed.
 const (
 	Done Verdict = iota
 	BadKey
@@ -36,6 +36,7 @@ const (
 	OutOfRange
 	Misaligned
 	ConnClosing
+	DeviceFailed // the payload is the cause, as text
 )
 
 // Route says how a window can be reached other than by frames.
@@ -46,13 +47,16 @@ const (
 	ByFrames Route = iota
 	ByMapping
 	ByHardware
+	ByHandle // the token is a Shared, and the file has only seats
 )
 
 // Attached is the payload of the Outcome of an Attach.
 type Attached struct {
 	Size   int64
 	Rights uint8
-	Route  Route
+	// OnDevice says that a Put has taken effect only when its Outcome leaves.
+	OnDevice bool
+	Route    Route
 	// Detail is the seat in the mapping, or the rights that the hardware serves.
 	Detail uint8
 	// File is the number of the file to map.
@@ -60,12 +64,18 @@ type Attached struct {
 	Token []byte
 }
 
-const attachedBytes = 19
+const (
+	attachedBytes = 19
+	onDeviceBit   = 1 << 7 // in the byte of the rights
+)
 
 // Append appends the encoding.
 func (a Attached) Append(b []byte) []byte {
 	b = binary.LittleEndian.AppendUint64(b, uint64(a.Size))
 	b = binary.LittleEndian.AppendUint64(b, a.File)
+	if a.OnDevice {
+		a.Rights |= onDeviceBit
+	}
 	return append(append(b, a.Rights, byte(a.Route), a.Detail), a.Token...)
 }
 
@@ -78,6 +88,7 @@ func ParseAttached(b []byte, maxToken int) (Attached, error) {
 		Size: int64(binary.LittleEndian.Uint64(b)), File: binary.LittleEndian.Uint64(b[8:]),
 		Rights: b[16], Route: Route(b[17]), Detail: b[18], Token: append([]byte(nil), b[attachedBytes:]...),
 	}
+	a.Rights, a.OnDevice = a.Rights&^onDeviceBit, a.Rights&onDeviceBit != 0
 	if a.Size < 0 {
 		return Attached{}, fmt.Errorf("a window of %d bytes", uint64(a.Size))
 	}

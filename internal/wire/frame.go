@@ -76,6 +76,12 @@ const (
 
 	Retire  // none: nothing more is sent under the frame's space number
 	Retired // none: the answer, after which the number is free
+
+	// These go only to a peer that has offered DeviceFeature.
+
+	Share    // id; a Shared with all that was pulled
+	Copied   // id: the answer, once the handle is closed again
+	Conclude // id: the transfer ends without further Data
 )
 
 // RetireFeature is what a hello offers if its side knows Retire and Retired.
@@ -90,7 +96,8 @@ const (
 	// Answer on Credit says that it answers a Need.
 	Answer
 	// Refused on such an answer says that the budget is spent, and on Pull,
-	// Mapped and Fetched that frames have to do.
+	// Mapped, Fetched and Copied that frames have to do. On Conclude it says that
+	// the message has broken off.
 	Refused
 	// Pushed on Announce says that the message is paid for like an eager one,
 	// and that its data follows without a Pull.
@@ -101,6 +108,8 @@ const (
 	Invite
 	// Renewed on Pause says that it goes on with a suspension whose socket broke.
 	Renewed
+	// ToDevice on Pull invites a Share.
+	ToDevice
 )
 
 // Op packs a frame's kind, flags and space number.

@@ -32,6 +32,9 @@ type Options struct {
 	MaxBytes, ReadFrom int
 	// Depth (16) is how many operations a link has under way before it is busy.
 	Depth int
+	// Device, if set, makes the links a plugins.DeviceAccessor. It returns the host
+	// memory behind n bytes of a make-believe GPU's.
+	Device func(p uintptr, n int) ([]byte, error)
 }
 
 // Counts say what all links of a Plugin have done.
@@ -151,6 +154,9 @@ func (t transport) Connect(ctx context.Context, s plugins.Session) (plugins.Link
 	l.random = rand.New(rand.NewPCG(t.p.options.Seed, l.id))
 	if l.peer, err = swapNumbers(s, l.id); err != nil {
 		return nil, errors.Join(err, l.Close())
+	}
+	if t.p.options.Device != nil {
+		return deviceLink{l}, nil
 	}
 	return l, nil
 }
