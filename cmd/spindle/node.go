@@ -10,6 +10,7 @@ import (
 
 	"github.com/spindle-go/spindle"
 	_ "github.com/spindle-go/spindle/plugins/fault" // for SPINDLE_FAULTS
+	_ "github.com/spindle-go/spindle/plugins/ucx"
 	_ "github.com/spindle-go/spindle/verbs"
 )
 

@@ -24,5 +24,5 @@ func TestConformanceOnRDMA(t *testing.T) {
 		t.Skip("needs RDMA, as under go run ./test/vm")
 	}
 	needLibrary(t)
-	plugintest.Run(t, variant{options: map[string]string{"transports": "rc"}}, plugintest.Options{Network: "unix"})
+	plugintest.Run(t, variant{options: map[string]string{"transports": "rc", "devices": "all"}}, plugintest.Options{Network: "unix"})
 }

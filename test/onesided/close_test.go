@@ -169,7 +169,7 @@ func TestCloseDoesNotWaitOutAStoppedPeer(t *testing.T) {
 		hammers := s.hammerBoth()
 		s.Signal("hammering")
 		for _, h := range hammers {
-			if s.Plugin.Name == "verbs" {
+			if s.Plugin.Registers() {
 				// A card that meets a closed Region breaks its link.
 				h.failsWith(spindle.ErrWindowClosed, spindle.ErrPeerLost)
 			} else {

@@ -69,7 +69,7 @@ func TestDirectAccessNeedsNoRunningOwner(t *testing.T) {
 		var waiting []*spindle.Request
 		// Direct windows go first: operations keep their order.
 		for i, w := range slices.Backward(windows) {
-			if buf := make([]byte, piece); s.direct(kinds[i]) {
+			if buf := make([]byte, piece); s.direct(kinds[i]) && !s.Plugin.Emulates() {
 				require.NoError(s, w.Put(s.Ctx, 0, harness.Payload(1, piece)))
 				require.NoError(s, w.Get(s.Ctx, 0, buf))
 				s.requireMessage(buf, 1, piece)

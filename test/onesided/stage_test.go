@@ -144,7 +144,7 @@ func (s *side) attachBoth() []*remote { return []*remote{s.attach(), s.attach()}
 
 // direct says whether windows of that kind should bypass their owner's process.
 func (s *side) direct(k kind) bool {
-	return s.card != nil || s.Plugin.Name == "verbs" || s.Plugin.Name == "shm" && k == allocated
+	return s.card != nil || s.Plugin.Registers() || s.Plugin.Name == "shm" && k == allocated
 }
 
 // eachKind makes a role that is played once for each kind of window.

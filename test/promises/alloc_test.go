@@ -28,7 +28,7 @@ var allocRounds = scaled(fullAllocRounds, 200)
 // scaled down, so runs add up, to the full number at most, until both sides know.
 func assertNoAllocations(s *side, size int, run func() error) {
 	bound := func(rounds int) int { return rounds / 20 }
-	if s.Plugin.Name == "verbs" && size > s.EagerLimit() {
+	if s.Plugin.Registers() && size > s.EagerLimit() {
 		bound = func(rounds int) int { return rounds * allocsPerRead }
 	}
 	require.NoError(s, run())

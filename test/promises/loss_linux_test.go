@@ -37,7 +37,7 @@ func TestKillLeavesNothingBehindButASocketFile(t *testing.T) {
 		require.NoError(s, err)
 		for line := range strings.Lines(string(maps)) {
 			if permissions := strings.Fields(line)[1]; strings.HasSuffix(permissions, "s") {
-				assert.Regexp(s, "/memfd:|/dev/infiniband/", line)
+				assert.Regexp(s, `\(deleted\)\n|/dev/infiniband/`, line)
 			}
 		}
 

@@ -9,7 +9,8 @@ import (
 	"testing"
 
 	"github.com/spindle-go/spindle"
-	_ "github.com/spindle-go/spindle/verbs" // for HARNESS_PLUGINS
+	_ "github.com/spindle-go/spindle/plugins/ucx" // for HARNESS_PLUGINS
+	_ "github.com/spindle-go/spindle/verbs"       // for HARNESS_PLUGINS
 )
 
 const (
@@ -26,6 +27,16 @@ type Plugin struct {
 	// OneNode says that it connects a node to itself only, so that the peer's
 	// role is played by a goroutine on the main side's node.
 	OneNode bool
+}
+
+// Registers reports whether its links are a plugins.Accessor, so that windows and
+// the buffers of large messages are registered.
+func (p Plugin) Registers() bool { return slices.Contains([]string{"verbs", "ucx", "fabric"}, p.Name) }
+
+// Emulates reports whether a library does in software what a card would, and so
+// only while the memory's owner runs.
+func (p Plugin) Emulates() bool {
+	return p.Registers() && p.Name != "verbs" && os.Getenv(rdmaVariable) == ""
 }
 
 // Plugins lists those in HARNESS_PLUGINS, else the [DefaultPlugins].
