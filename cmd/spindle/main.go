@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"unicode"
@@ -66,13 +65,11 @@ command; 'spindle info' lists them.`,
   spindle info
   spindle run -n 4 ./heat
   spindle pipe --listen unix:/tmp/pipe.sock > copy.tar`,
+		Version:       thisBuild().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		root.Version = build.Main.Version
-	}
-	root.AddCommand(benchCommand(), peerCommand(), pipeCommand(), infoCommand(), keygenCommand(), runCommand(), keeperCommand(), killCommand(), psCommand(), traceCommand(), profileCommand(), viewCommand())
+	root.AddCommand(benchCommand(), peerCommand(), pipeCommand(), infoCommand(), keygenCommand(), runCommand(), keeperCommand(), killCommand(), psCommand(), traceCommand(), profileCommand(), viewCommand(), versionCommand(), manualCommand())
 	tightenBuiltins(root)
 	return root
 }
