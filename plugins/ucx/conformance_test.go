@@ -6,6 +6,8 @@ import (
 	"os"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/spindle-go/spindle/plugins/plugintest"
 )
 
@@ -24,5 +26,7 @@ func TestConformanceOnRDMA(t *testing.T) {
 		t.Skip("needs RDMA, as under go run ./test/vm")
 	}
 	needLibrary(t)
-	plugintest.Run(t, variant{options: map[string]string{"transports": "rc", "devices": "all"}}, plugintest.Options{Network: "unix"})
+	overRDMA := variant{options: map[string]string{"transports": "rc", "devices": "all"}}
+	t.Run("TheCardServesOperations", func(t *testing.T) { require.True(t, newPair(t, overRDMA).a.goesDirect()) })
+	plugintest.Run(t, overRDMA, plugintest.Options{Network: "unix"})
 }

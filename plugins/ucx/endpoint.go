@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spindle-go/spindle/plugins"
@@ -46,14 +47,6 @@ type endpoint struct {
 	head      [noteHead]byte
 }
 
-func newEndpoint(context *ucp.Context) (*endpoint, error) {
-	worker, err := context.NewWorker()
-	if err != nil {
-		return nil, err
-	}
-	return &endpoint{worker: worker, direct: direct{context: context}, owner: owner{regions: map[uint64]*region{}}}, nil
-}
-
 func (e *endpoint) Traits() bridge.Traits {
 	return bridge.Traits{
 		MaxPacket: ucp.MaxMessage, Descriptor: e.worker.Descriptor(),
@@ -77,9 +70,11 @@ func (e *endpoint) Connect(address []byte) error {
 	if err := e.worker.Connect(address[addressHead:]); err != nil {
 		return err
 	}
-	e.deaf = le.Uint64(address[1:]) != networkNamespace() && sharesMemory(e.worker.Describe())
+	e.deaf = le.Uint64(address[1:]) != networkNamespace() && slices.ContainsFunc(e.lanes(), lane.sharedMemory)
 	return nil
 }
+
+func (e *endpoint) lanes() []lane { return lanesOf(e.worker.Describe()) }
 
 func networkNamespace() (inode uint64) {
 	name, _ := os.Readlink("/proc/self/ns/net") // all who cannot tell share 0
@@ -173,4 +168,9 @@ func (e *endpoint) Rest() (time.Duration, bool) {
 	return napTime, true
 }
 
-func (e *endpoint) Close() error { return e.worker.Close() }
+func (e *endpoint) Close() error {
+	if w := e.worker; !w.Heard() && e.direct.context.Library().AbortsMidway && slices.ContainsFunc(e.lanes(), lane.infiniBand) {
+		return w.Abandon()
+	}
+	return e.worker.Close()
+}

@@ -56,25 +56,28 @@ func checkDevices(list string, found []string) error {
 	return fmt.Errorf("UCX's chosen transports have none of the devices %q: ucx_info -d lists those of this host", list)
 }
 
-// cardChecksKeys reports whether an endpoint with that description has a lane for
-// RMA, and none but InfiniBand's.
-func cardChecksKeys(description string) (rma bool) {
-	for _, lane := range laneLine.FindAllStringSubmatch(description, -1) {
-		switch family, _, _ := strings.Cut(lane[1], "_"); family {
-		case "rc", "dc":
-			rma = rma || strings.Contains(lane[2], " rma")
-		case "ud":
-		default:
-			return false
-		}
-	}
-	return rma
+// lane is one of an endpoint's ways to its peer.
+type lane struct {
+	// family is a transport's name without its flavour: "rc" for rc_mlx5.
+	family string
+	// rest begins with the device, and names the lane's uses.
+	rest string
 }
 
-// sharesMemory reports whether an endpoint with that description sends its messages
-// through shared memory.
-func sharesMemory(description string) bool {
-	return slices.ContainsFunc(laneLine.FindAllStringSubmatch(description, -1), func(lane []string) bool {
-		return strings.HasPrefix(lane[2], "memory")
-	})
+func lanesOf(description string) (lanes []lane) {
+	for _, match := range laneLine.FindAllStringSubmatch(description, -1) {
+		family, _, _ := strings.Cut(match[1], "_")
+		lanes = append(lanes, lane{family, match[2]})
+	}
+	return lanes
+}
+
+func (l lane) infiniBand() bool   { return l.family == "rc" || l.family == "dc" || l.family == "ud" }
+func (l lane) software() bool     { return !l.infiniBand() }
+func (l lane) rma() bool          { return l.family != "ud" && strings.Contains(l.rest, " rma") }
+func (l lane) sharedMemory() bool { return strings.HasPrefix(l.rest, "memory") }
+
+// cardChecksKeys reports whether there is a lane for RMA, and none but InfiniBand's.
+func cardChecksKeys(lanes []lane) bool {
+	return slices.ContainsFunc(lanes, lane.rma) && !slices.ContainsFunc(lanes, lane.software)
 }

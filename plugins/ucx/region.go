@@ -54,7 +54,7 @@ type direct struct {
 func (e *endpoint) goesDirect() bool {
 	d := &e.direct
 	if d.allowed && !d.checked {
-		d.allowed, d.checked = d.anyLanes || cardChecksKeys(e.worker.Describe()), true
+		d.allowed, d.checked = d.anyLanes || cardChecksKeys(e.lanes()), true
 	}
 	return d.allowed
 }

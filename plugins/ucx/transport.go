@@ -100,28 +100,37 @@ func (t *transport) context(devices string) (*ucp.Context, error) {
 }
 
 func (t *transport) Connect(ctx context.Context, s plugins.Session) (plugins.Link, error) {
-	devices := t.config.Devices
-	if devices == "" && onThisHost(s.TakeSocket()) {
-		devices = loopback
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
+	e, err := t.newEndpoint(t.devicesFor(s.TakeSocket().RemoteAddr()))
+	if err != nil {
+		return nil, err
+	}
+	return bridge.Connect(ctx, s, e)
+}
+
+// devicesFor keeps UCX from listening on the network for a peer that needs none.
+func (t *transport) devicesFor(peer net.Addr) string {
+	if tcp, ok := peer.(*net.TCPAddr); t.config.Devices == "" && (!ok || tcp.IP.IsLoopback()) {
+		return loopback
+	}
+	return t.config.Devices
+}
+
+func (t *transport) newEndpoint(devices string) (*endpoint, error) {
 	context, err := t.context(devices)
 	if err != nil {
 		return nil, err
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	e, err := newEndpoint(context)
+	worker, err := context.NewWorker()
 	if err != nil {
 		return nil, err
 	}
-	e.direct.allowed, e.direct.anyLanes = t.config.RMA, t.anyLanes
-	return bridge.Connect(ctx, s, e)
-}
-
-func onThisHost(socket net.Conn) bool {
-	address, ok := socket.RemoteAddr().(*net.TCPAddr)
-	return !ok || address.IP.IsLoopback()
+	return &endpoint{
+		worker: worker, owner: owner{regions: map[uint64]*region{}},
+		direct: direct{context: context, allowed: t.config.RMA, anyLanes: t.anyLanes},
+	}, nil
 }
 
 func (t *transport) Close() error {

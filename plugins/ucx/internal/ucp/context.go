@@ -7,6 +7,7 @@ package ucp
 import "C"
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/spindle-go/spindle/plugins/internal/native"
@@ -25,8 +26,9 @@ type Config struct {
 
 // Context is a set of opened devices. Many goroutines may use it at once.
 type Context struct {
-	lib *Library
-	c   unsafe.Pointer
+	lib       *Library
+	c         unsafe.Pointer
+	abandoned atomic.Int32
 }
 
 // Open makes a context.
@@ -42,14 +44,22 @@ func (l *Library) Open(config Config) (*Context, error) {
 	if err := l.check("open the devices", status); err != nil {
 		return nil, err
 	}
-	return &Context{l, context}, nil
+	return &Context{lib: l, c: context}, nil
 }
 
 // Describe returns UCX's account of the context, with a line for each resource.
 func (c *Context) Describe() string { return describe(c.lib.c.ucp_context_print_info, c.c) }
 
-// Close follows that of every worker and mapping.
-func (c *Context) Close() { C.sp_context_close(c.lib.c, c.c) }
+// Library is the one that made the context.
+func (c *Context) Library() *Library { return c.lib }
+
+// Close follows that of every worker and mapping. An abandoned worker keeps the
+// context for good.
+func (c *Context) Close() {
+	if c.abandoned.Load() == 0 {
+		C.sp_context_close(c.lib.c, c.c)
+	}
+}
 
 // Mapping is memory that is registered with a context's devices.
 type Mapping struct {

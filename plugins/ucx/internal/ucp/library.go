@@ -39,6 +39,9 @@ type Library struct {
 	c *C.sp_library
 	// Version is such as "1.13.1".
 	Version string
+	// AbortsMidway says that the library may abort the process if an endpoint on
+	// InfiniBand is closed while it connects. An assertion of 1.13's does.
+	AbortsMidway bool
 }
 
 // loaded is the process's UCX. The parts of two would find each other by name.
@@ -75,6 +78,7 @@ func Load(name string) (*Library, error) {
 	var major, minor, release C.unsigned
 	C.sp_version(l.c, &major, &minor, &release)
 	l.Version = fmt.Sprintf("%d.%d.%d", major, minor, release)
+	l.AbortsMidway = minor == 13
 	if major != C.SP_VERSION_MAJOR || minor < C.SP_VERSION_MINOR {
 		C.free(unsafe.Pointer(l.c))
 		return nil, fmt.Errorf("%q is UCX %s", name, l.Version)

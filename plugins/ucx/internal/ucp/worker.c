@@ -35,6 +35,7 @@ static sp_status on_message(void *arg, const void *header, size_t header_length,
 		return SP_UCS_OK;
 	}
 	int id = w->inbox_stack[--w->inbox_free];
+	w->heard = 1;
 	memcpy(w->inbox[id], data, length);
 	queue(w, channel->id, id, length);
 	return SP_UCS_OK;

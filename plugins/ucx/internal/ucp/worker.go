@@ -36,6 +36,9 @@ const (
 	maxAddress = 12 << 10
 )
 
+// maxAbandoned is the number of abandoned workers at which a context makes no more.
+const maxAbandoned = 64
+
 // Kind says what an Event is. The first two are also the channels of Send.
 type Kind uint16
 
@@ -58,6 +61,7 @@ type Event struct {
 // first failure is final: Err reports it, and nothing is started afterwards.
 type Worker struct {
 	lib        *Library
+	context    *Context
 	c          *C.sp_worker // lies in memory
 	memory     []byte
 	descriptor int
@@ -65,12 +69,15 @@ type Worker struct {
 
 // NewWorker makes a worker.
 func (c *Context) NewWorker() (*Worker, error) {
+	if c.abandoned.Load() >= maxAbandoned {
+		return nil, fmt.Errorf("UCX %s has failed to connect %d times, and cannot free what those attempts took: install UCX 1.14 or later", c.lib.Version, maxAbandoned)
+	}
 	memory, err := unix.Mmap(-1, 0, C.sizeof_sp_worker, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {
 		return nil, fmt.Errorf("map a worker's buffers: %w", err)
 	}
 	_ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE) // fails where there are none
-	w := &Worker{lib: c.lib, c: (*C.sp_worker)(pointer(memory)), memory: memory, descriptor: -1}
+	w := &Worker{lib: c.lib, context: c, c: (*C.sp_worker)(pointer(memory)), memory: memory, descriptor: -1}
 	var status, descriptor C.int
 	native.Guard(func() { status = C.sp_worker_open(w.c, c.lib.c, c.c, &descriptor) })
 	if err = c.lib.check("create a worker", status); err == nil {
@@ -167,6 +174,16 @@ func (w *Worker) Err() error { return w.lib.check("the endpoint has failed", w.c
 // Halt destroys what is UCX's, and so ends every transfer. The messages that have
 // arrived stay.
 func (w *Worker) Halt() { C.sp_halt(w.c) }
+
+// Heard reports whether anything has ever arrived.
+func (w *Worker) Heard() bool { return w.c.heard != 0 }
+
+// Abandon takes the place of Close for a worker that UCX cannot destroy, and that
+// has had no transfer. Its resources stay until the process ends.
+func (w *Worker) Abandon() error {
+	w.context.abandoned.Add(1)
+	return unix.Close(w.descriptor)
+}
 
 // Close halts the worker and frees it.
 func (w *Worker) Close() (err error) {
