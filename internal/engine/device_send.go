@@ -122,7 +122,7 @@ func (c *Conn) acceptConclusion(id uint64, flags wire.Flags) error {
 	switch {
 	case t == nil:
 		return c.unknownTransfer()
-	case flags&wire.Refused != 0 && t.State() == rendezvous.Streaming:
+	case flags&wire.Refused != 0 && t.State() != rendezvous.Announced && t.offered == 0:
 		if r := t.drop(true); r != nil {
 			r.complete(fmt.Errorf("spindle: a message from %q broke off: it could not read its GPU's memory", c.peer))
 		}

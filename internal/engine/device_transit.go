@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// A request copies this many chunks ahead of the link, and a connection's
-	// transfers maxStaged together.
+	// A connection copies this many chunks ahead of its link. Beyond that, and up to
+	// maxStaged, a transfer gets one at a time, so that a huge one holds up no other.
 	aheadChunks = 8
 	maxStaged   = 16
 	// A link is not read while more than this waits to be copied to GPUs. Each copy
@@ -139,12 +139,11 @@ func (d *transit) end(err *error) bool {
 }
 
 // readAhead starts to copy the bytes between from and end that are to leave next.
-// An operation can always have one chunk, since nothing would tell it of room.
 func (d *transit) readAhead(c *Conn, from, end int) {
 	if d.ahead.len() == 0 {
 		d.next = from
 	}
-	for d.next < end && d.ahead.len() < aheadChunks && (c.gpu.staged < maxStaged || d.op != nil && d.ahead.len() == 0) {
+	for d.next < end && d.mayStage(c.gpu.staged) {
 		s := c.e.copier(d.Driver()).stage(min(end-d.next, chunkBytes))
 		d.do(c, s.from(d.at(d.next)), func(err error) {
 			if !d.failed(err, "from") {
@@ -158,6 +157,11 @@ func (d *transit) readAhead(c *Conn, from, end int) {
 		d.next += len(s.bytes)
 		c.gpu.staged++
 	}
+}
+
+// mayStage always allows an operation one chunk, since nothing would tell it of room.
+func (d *transit) mayStage(staged int) bool {
+	return staged < aheadChunks || d.ahead.len() == 0 && (staged < maxStaged || d.op != nil)
 }
 
 // peek returns the next bytes, or none if they have not been copied yet.

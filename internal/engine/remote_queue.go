@@ -25,10 +25,13 @@ type access struct {
 // accessTurnBytes is how much is issued before messages have their turn.
 const accessTurnBytes = 256 << 10
 
-// oldest returns the operation that the next answer is for, or nil.
+// oldest returns the operation that the next answer is for, or nil. Any before it
+// wait for a GPU.
 func (a *access) oldest() *windowOp {
-	if op := a.issued.first(); op != nil {
-		return op
+	for n := a.issued.head; n != nil; n = n.next {
+		if n.value.flying != 0 {
+			return n.value
+		}
 	}
 	return a.waiting.first()
 }
@@ -162,8 +165,11 @@ func (c *Conn) issuePiece(op *windowOp) (n int, ok bool) {
 	if !c.put(wire.Op(op.kind, wire.Flags(op.rule.Pack()), op.w.handle), uint64(op.off)+uint64(op.issued), body) {
 		return 0, false
 	}
-	if op.dev != nil && op.kind == wire.Put {
-		op.dev.consume(c, n)
+	if op.dev != nil {
+		op.byFrames = true // its chunks follow each other without a gap
+		if op.kind == wire.Put {
+			op.dev.consume(c, n)
+		}
 	}
 	a.onCard = false
 	return n, true

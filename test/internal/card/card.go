@@ -174,3 +174,18 @@ func swapNumbers(s plugins.Session, ours uint64) (theirs uint64, err error) {
 	}
 	return binary.LittleEndian.Uint64(note), nil
 }
+
+// Named returns the card under another name, as that of the one plugin whose sides
+// the harness keeps in one process.
+func (p *Plugin) Named(name string) plugins.Plugin { return named{p, name} }
+
+type named struct {
+	*Plugin
+	name string
+}
+
+func (n named) Info() plugins.Info {
+	info := n.Plugin.Info()
+	info.Name = n.name
+	return info
+}

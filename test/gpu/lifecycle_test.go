@@ -1,0 +1,138 @@
+package gpu
+
+import (
+	"io"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/plugins"
+	"github.com/spindle-go/spindle/plugins/fault"
+	"github.com/spindle-go/spindle/test/internal/harness"
+)
+
+func TestAReceiveWhosePeerDiesFailsOnceItsCopyHasEnded(t *testing.T) {
+	playOnStandIn(t, apart, func(s *side) {
+		release := s.standIn.Hold()
+		r, _ := s.post(1, 32*mib)
+		s.awaitCopy()
+		s.Peers[0].Kill()
+		s.requirePending(r)
+		release()
+		require.ErrorIs(s, s.outcome(r), spindle.ErrPeerLost)
+		stats := s.standIn.Stats()
+		assert.Zero(s, stats.Copies+stats.Mappings)
+	}, func(s *side) {
+		s.Await("posted")
+		s.Conn.PostSendDevice(1, s.alloc(1, 32*mib))
+		s.AwaitKill()
+	})
+}
+
+func TestWhatAnAbortedSendLeavesInItsBufferIsNeverReceived(t *testing.T) {
+	playOnStandIn(t, onShm, func(s *side) {
+		release := s.standIn.Hold()
+		r, _ := s.post(1, large)
+		s.awaitCopy()
+		s.Signal("copying")
+		s.Await("reused")
+		release()
+		require.ErrorIs(s, s.outcome(r), spindle.ErrPeerLost)
+	}, func(s *side) {
+		s.Await("posted")
+		b := s.alloc(1, large)
+		r := s.Conn.PostSendDevice(1, b)
+		s.Await("copying")
+		s.Conn.Abort()
+		require.ErrorIs(s, s.outcome(r), spindle.ErrClosed)
+		s.fill(b, 2)
+		s.Signal("reused")
+	})
+}
+
+func TestOperationsWhosePeerDiesFailOnceTheirCopiesHaveEnded(t *testing.T) {
+	playOnStandIn(t, apart, func(s *side) {
+		w, release := s.attach(), s.standIn.Hold()
+		r := w.PostPutDevice(0, s.alloc(1, mib))
+		s.awaitCopy()
+		s.Peers[0].Kill()
+		harness.Take(s.Side, "the connection to end", s.Conn.Done())
+		s.requirePending(r)
+		require.Error(s, w.Flush(s.briefly()))
+		release()
+		require.ErrorIs(s, w.Flush(s.Ctx), spindle.ErrPeerLost)
+		require.ErrorIs(s, s.outcome(r), spindle.ErrPeerLost)
+		s.Until("the handle to be closed", func() bool { return s.standIn.Stats().Mappings == 0 })
+	}, func(s *side) {
+		s.offer(s.Node.ExposeDevice(s.alloc(0, mib), readWrite))
+		s.AwaitKill()
+	})
+}
+
+func TestAReceiverThatClosesEndsTheSendInOrder(t *testing.T) {
+	playOnStandIn(t, scene{}, func(s *side) {
+		release := s.standIn.Hold()
+		r, _ := s.post(1, 16*mib)
+		s.awaitCopy()
+		s.Go(func() {
+			s.Until("the close to begin", func() bool { return s.Conn.Err() != nil })
+			s.requirePending(r)
+			release()
+		})
+		require.NoError(s, s.Conn.Close())
+		require.ErrorIs(s, s.outcome(r), spindle.ErrClosed)
+	}, func(s *side) {
+		s.Await("posted")
+		// It may have left whole before the close was heard of.
+		if err := s.Conn.SendDevice(s.Ctx, 1, s.alloc(1, 16*mib)); err != nil {
+			require.ErrorIs(s, err, spindle.ErrClosed)
+		}
+		require.ErrorIs(s, errorOf(s.Conn.RecvDevice(s.Ctx, tagged(1), s.alloc(0, 8))), io.EOF)
+	})
+}
+
+// keepBusy and beKeptBusy check messages and operations while disturb is called.
+func keepBusy(disturb func(*side)) func(*side) {
+	return func(s *side) {
+		w := s.attach()
+		for id := 1; id <= 4; id++ {
+			s.Await("posted")
+			from, got := s.alloc(id, large), s.alloc(0, mib)
+			r := s.Conn.PostSendDevice(spindle.Tag(id), from)
+			w.PostPutDevice(0, from.Slice(0, mib))
+			w.PostGetDevice(0, got)
+			time.Sleep(time.Duration(id-1) * 500 * time.Microsecond) // to meet them at different steps
+			disturb(s)
+			require.NoError(s, s.outcome(r))
+			require.NoError(s, w.Flush(s.Ctx))
+			s.requireHolds(got, id)
+		}
+	}
+}
+
+func beKeptBusy(s *side) {
+	s.offer(s.Node.ExposeDevice(s.alloc(0, mib), readWrite))
+	for id := 1; id <= 4; id++ {
+		s.recvDevice(id, large)
+	}
+}
+
+func TestTransfersAndOperationsSurviveASuspension(t *testing.T) {
+	play(t, apart, keepBusy(func(s *side) {
+		require.NoError(s, s.Conn.Suspend(s.Ctx))
+		require.NoError(s, s.Conn.Resume(s.Ctx))
+	}), beKeptBusy)
+}
+
+func TestTransfersAndOperationsSurviveABrokenLink(t *testing.T) {
+	faults := fault.New(1)
+	sc := scene{Apart: true, Config: spindle.Config{Reconnect: time.Minute}, Tune: func(s *harness.Side, c *spindle.Config) {
+		for _, p := range plugins.Registered() {
+			c.Instances = append(c.Instances, faults.Wrap(p))
+		}
+	}}
+	play(t, sc, keepBusy(func(s *side) { require.NoError(s, faults.Set(fault.Rule{Kind: fault.Cut})) }), beKeptBusy)
+}
