@@ -40,6 +40,7 @@ func list(value func(constant string) int) []Format {
 		protocol("verbs-ud", "verbs/internal/datagram.version", "RDMA over datagrams"),
 		protocol("bridge", "plugins/internal/bridge.version", "frames over UCX and libfabric"),
 		protocol("ucx", "plugins/ucx.version", "the ucx plugin's addresses and tokens"),
+		protocol("fabric", "plugins/fabric/internal/plan.version", "the fabric plugin's addresses"),
 		protocol("cuda", "cuda/internal/cu.handleVersion", "handles of GPU memory"),
 		protocol("rpc", "rpc.version", "calls"),
 		protocol("stream", "stream.version", "byte streams"),
