@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/spindle-go/spindle"
+	_ "github.com/spindle-go/spindle/plugins/fabric"
 	_ "github.com/spindle-go/spindle/plugins/fault" // for SPINDLE_FAULTS
 	_ "github.com/spindle-go/spindle/plugins/ucx"
 	_ "github.com/spindle-go/spindle/verbs"

@@ -9,8 +9,9 @@ import (
 	"testing"
 
 	"github.com/spindle-go/spindle"
-	_ "github.com/spindle-go/spindle/plugins/ucx" // for HARNESS_PLUGINS
-	_ "github.com/spindle-go/spindle/verbs"       // for HARNESS_PLUGINS
+	_ "github.com/spindle-go/spindle/plugins/fabric" // for HARNESS_PLUGINS
+	_ "github.com/spindle-go/spindle/plugins/ucx"    // for HARNESS_PLUGINS
+	_ "github.com/spindle-go/spindle/verbs"          // for HARNESS_PLUGINS
 )
 
 const (

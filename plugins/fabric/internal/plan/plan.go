@@ -90,6 +90,10 @@ func New(o ofi.Offer) (Plan, error) {
 	switch {
 	case among(o.Provider, "shm"):
 		p.Inject, p.Wait, p.Packet = true, false, int(min(o.Inject, uint64(p.Packet)))
+	case strings.Contains(o.Provider, "ofi_rxd"):
+		// A packet of one datagram needs no reassembly, and a window of them fits
+		// the socket's buffer.
+		p.Packet = int(min(o.Inject, uint64(p.Packet)))
 	case among(o.Provider, "tcp", "net"):
 		// The kernel has the packet at the default level. A higher one costs an answer.
 		p.SendFlags = 0
