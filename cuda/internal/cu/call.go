@@ -247,7 +247,8 @@ func (c *context) free(p uintptr) error { return c.check("cuMemFree", C.cu_free(
 
 func (c *context) allocHost(n int) ([]byte, error) {
 	var mem unsafe.Pointer
-	if err := c.check("cuMemHostAlloc", C.cu_alloc_host(c.place, &mem, C.word(n))); err != nil {
+	result := C.cu_alloc_host(c.place, &mem, C.word(n)) //nolint:gocritic // it sees the pointer check that cgo generates
+	if err := c.check("cuMemHostAlloc", result); err != nil {
 		return nil, err
 	}
 	return unsafe.Slice((*byte)(mem), n), nil

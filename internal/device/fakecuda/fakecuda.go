@@ -35,7 +35,7 @@ func Build(t testing.TB) (dir string) {
 		t.Skip("the imitation of libcuda needs Linux, cgo and a C compiler")
 	}
 	dir = t.TempDir()
-	args := append(words[2:len(words):len(words)], "-shared", "-fPIC", "-pthread", "-o", filepath.Join(dir, Name))
+	args := append([]string{"-shared", "-fPIC", "-pthread", "-o", filepath.Join(dir, Name)}, words[2:]...)
 	header := filepath.Join(cmp.Or(os.Getenv("CUDA_HOME"), "/usr/local/cuda"), "include", "cuda.h")
 	if _, err := os.Stat(header); err == nil {
 		args = append(args, "-D_GNU_SOURCE", "-include", header)
