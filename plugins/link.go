@@ -28,12 +28,14 @@ type Frame struct {
 type Result uint8
 
 const (
-	// Sent means that the frame reaches the peer without another call.
+	// Sent means that the frame, and so all before it, reach the peer without
+	// another call.
 	Sent Result = iota
 	// Held means that the link has copied the frame and keeps it until Flush,
 	// to coalesce a burst or because the transport took only a part.
 	Held
-	// Full means that the link took nothing.
+	// Full means that the link took nothing. A link must say so at some point while
+	// its peer receives nothing, and must take a frame of MaxFrame once it is empty.
 	Full
 )
 
@@ -43,6 +45,7 @@ const (
 // It has a sending half (Send, SendBulk, Flush) and a receiving half (Recv,
 // Disarm). Each half is called by one goroutine at a time, but the two may be
 // called at once. The other methods are called while neither half is in use.
+// Once its buffers have grown, neither half allocates.
 //
 // Only Recv reports that a link is broken. The sending half of a broken link
 // answers Full or drops what it is given, and sees to it that Recv fails.
@@ -52,7 +55,7 @@ type Link interface {
 	// already. A link starts disarmed.
 	Start(Waker)
 
-	// Send takes one frame, whole or not at all. data is at most MaxFrame
+	// Send takes one frame, whole or not at all. data is 0 to MaxFrame
 	// bytes and is not kept.
 	Send(h Header, data []byte) Result
 	// SendBulk takes as much of data, which is not empty, as suits it for one
@@ -65,14 +68,16 @@ type Link interface {
 
 	// Recv returns the next frame, or nil if there is none yet. The frame is
 	// valid until the next call of Recv, Fill, Arm or Trim. An error comes
-	// only after every whole frame that had arrived, and is final.
+	// only after every whole frame that had arrived, and is final. Any error will
+	// do for the peer's Close: frames tell the engine whether that was orderly.
 	Recv() (*Frame, error)
 
 	// Arm is called before the engine stops polling the link. If it returns
 	// true, the link wakes its Waker once Recv has something to return and,
 	// if room is set, once the Send, SendBulk or Flush that last failed can
 	// make progress. False means that this is so already, and leaves the link
-	// disarmed. Waking without cause is harmless.
+	// disarmed. Waking without cause is harmless. No descriptor shows a frame or
+	// an error that the link holds in its own memory: Arm has to look for those.
 	Arm(room bool) bool
 	// Disarm says that the engine polls again, so wake-ups may be spared.
 	Disarm()
@@ -91,7 +96,9 @@ type Waker interface {
 	// Watch wakes the link once, when fd is readable or has hung up or, if
 	// write is set, is writable. It replaces the previous Watch, and costs
 	// nothing if that is the same and still waits. A link watches one
-	// descriptor all its life, and calls the Watch methods only from Arm.
+	// descriptor all its life, and calls the Watch methods only from Arm. A
+	// descriptor that is ready already wakes it too. After an error nothing will:
+	// Arm then returns false, and Recv fails. The engine ends the watch before Close.
 	Watch(fd int, write bool) error
 	// WatchEach is Watch for a doorbell. It may stay in place after it has woken
 	// the link, and then does so for each further arrival of bytes, whether or

@@ -6,6 +6,15 @@
 //
 // It plays the handshake and the engine for both ends in one process, and asks
 // of a plugin only what package plugins states. Its random choices are seeded.
+//
+// Connect must give a link on each kind of socket that [Options] names, so a plugin
+// that needs Session.PassesFiles sets Network to "unix". Open is given no options:
+// to test one, wrap the plugin in one whose Open adds it. Run with -race, which is
+// what shows a link's two halves sharing a field.
+//
+// The suite spoils the notes of a handshake, but cannot know a link's own format.
+// Test bad bytes from the peer with [Pair], and a peer that is killed with two
+// processes.
 package plugintest
 
 import (
