@@ -103,7 +103,7 @@ func TestAPeerOnThisHostGetsLoopbackOnly(t *testing.T) {
 	t.Setenv("UCX_NET_DEVICES", "")
 	opened, err := variant{options: map[string]string{"transports": "sm"}}.open()
 	require.NoError(t, err)
-	defer opened.Close()
+	defer func() { assert.NoError(t, opened.Close()) }()
 	tr := opened.(*transport)
 	assert.Equal(t, loopback, tr.devicesFor(&net.TCPAddr{IP: net.IPv6loopback}))
 	assert.Equal(t, loopback, tr.devicesFor(&net.UnixAddr{}))

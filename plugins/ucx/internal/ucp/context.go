@@ -40,7 +40,7 @@ func (l *Library) Open(config Config) (*Context, error) {
 		context unsafe.Pointer
 		status  C.int
 	)
-	native.Guard(func() { status = C.sp_context_open(l.c, transports, devices, flag(config.RMA), &context) })
+	native.Guard(func() { status = C.sp_context_open(l.c, transports, devices, flag(config.RMA), &context) }) //nolint:gocritic // it objects to what cgo generates
 	if err := l.check("open the devices", status); err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (c *Context) Map(mem []byte, read, write bool) (*Mapping, error) {
 	}
 	var handle unsafe.Pointer
 	key, length := make([]byte, MaxKey), C.size_t(MaxKey)
-	status := C.sp_map(c.lib.c, c.c, address(mem), C.size_t(len(mem)), prot, &handle, pointer(key), &length)
+	status := C.sp_map(c.lib.c, c.c, address(mem), C.size_t(len(mem)), prot, &handle, pointer(key), &length) //nolint:gocritic // it objects to what cgo generates
 	if err := c.lib.check("register memory", status); err != nil {
 		return nil, err
 	}
