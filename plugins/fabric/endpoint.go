@@ -18,7 +18,7 @@ const (
 
 const (
 	// readFrom is the length from which one read beats packets and their two copies.
-	readFrom = 128 << 10
+	readFrom = 64 << 10
 	// A provider with timers is polled after shortestRest, and ever more rarely
 	// while nothing happens.
 	shortestRest, longestRest = time.Millisecond, 128 * time.Millisecond

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -28,7 +29,7 @@ var defaults = map[string]string{
 	// A connection takes several of these intervals, in microseconds.
 	"FI_OFI_RXM_CM_PROGRESS_INTERVAL": "1000",
 	// An endpoint touches thousands of these at once: 85 MB at the default size.
-	"FI_OFI_RXM_BUFFER_SIZE": "1024",
+	"FI_OFI_RXM_BUFFER_SIZE": strconv.Itoa(plan.RxMBuffer),
 	// The name servers listen on every interface.
 	"FI_PSM_NAME_SERVER": "0", "FI_PSM2_NAME_SERVER": "0", "FI_PSM3_NAME_SERVER": "0",
 	"IPATH_NO_BACKTRACE": "1", "HFI_NO_BACKTRACE": "1", "IPATH_NO_CPUAFFINITY": "1", "HFI_NO_CPUAFFINITY": "1",

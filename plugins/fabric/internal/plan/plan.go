@@ -16,21 +16,23 @@ const (
 	modes   = ofi.ModeContext | ofi.ModeContext2 | ofi.ModePrefix | ofi.ModeAsyncIOV | ofi.ModeCQData
 	mrModes = ofi.MRLocal | ofi.MRVirtual | ofi.MRAllocated | ofi.MRProviderKey | ofi.MREndpoint
 
-	// mostPacket is what ofi_rxm sends in one piece by default.
 	leastPacket, mostPacket = 256, 16 << 10
 	mostPrefix              = 4 << 10
 	// mostAccess bounds how long one operation keeps packets waiting behind it.
-	mostAccess = 4 << 20
-	mostSends  = 32
+	mostAccess         = 4 << 20
+	mostDatagramAccess = 32 << 10
+	mostSends          = 32
 )
 
-// Core returns the provider that moves the bytes: "tcp" of "tcp;ofi_rxm".
-func Core(provider string) string {
-	core, _, _ := strings.Cut(provider, ";")
-	return core
-}
+// RxMBuffer is the size that ofi_rxm's buffers are set to, and so that of its packets:
+// a longer one takes a rendezvous, which leaks its region if the endpoint is closed.
+const RxMBuffer = 4 << 10
 
-func among(provider string, cores ...string) bool { return slices.Contains(cores, Core(provider)) }
+// among looks at the provider that moves the bytes: "tcp" of "tcp;ofi_rxm".
+func among(provider string, cores ...string) bool {
+	core, _, _ := strings.Cut(provider, ";")
+	return slices.Contains(cores, core)
+}
 
 // Hints returns what to ask of a provider, best first: ordered RMA, any RMA, and
 // packets only.
@@ -77,12 +79,16 @@ type Plan struct {
 
 // New plans the use of o, or says why it is of no use.
 func New(o ofi.Offer) (Plan, error) {
+	datagrams := strings.HasSuffix(o.Provider, ";ofi_rxd")
 	p := Plan{
 		Packet: int(min(o.MaxMessage, mostPacket)), Receives: int(min(o.Receives, bridge.Slots)),
 		Sends: int(min(o.Sends, mostSends)), SendFlags: ofi.TransmitComplete,
 		Local: o.MRMode&ofi.MRLocal != 0, Virtual: o.MRMode&ofi.MRVirtual != 0,
 		KeyMask: ^uint64(0), Wait: true, LateWrites: !among(o.Provider, "verbs"),
-		Timers: !o.AutoProgress && !among(o.Provider, "shm", "tcp", "net", "verbs") || strings.Contains(o.Provider, "ofi_rxd"),
+		Timers: !o.AutoProgress && !among(o.Provider, "shm", "tcp", "net", "verbs") || datagrams,
+	}
+	if strings.HasSuffix(o.Provider, ";ofi_rxm") {
+		p.Packet = min(p.Packet, RxMBuffer)
 	}
 	if o.Mode&ofi.ModePrefix != 0 {
 		p.Prefix = int(min(o.Prefix, mostPrefix+1))
@@ -90,7 +96,7 @@ func New(o ofi.Offer) (Plan, error) {
 	switch {
 	case among(o.Provider, "shm"):
 		p.Inject, p.Wait, p.Packet = true, false, int(min(o.Inject, uint64(p.Packet)))
-	case strings.Contains(o.Provider, "ofi_rxd"):
+	case datagrams:
 		// A packet of one datagram needs no reassembly, and a window of them fits
 		// the socket's buffer.
 		p.Packet = int(min(o.Inject, uint64(p.Packet)))
@@ -117,6 +123,11 @@ func New(o ofi.Offer) (Plan, error) {
 	p.Operations = int(min(o.Sends/2, bridge.MaxOperations))
 	p.Sends = int(min(o.Sends-uint64(p.Operations), mostSends))
 	p.MaxAccess = int(min(o.MaxMessage, mostAccess))
+	if datagrams {
+		// ofi_rxd acknowledges an operation at its end, so one that outgrows its
+		// window or the socket's buffer gets on by timeouts only.
+		p.Operations, p.MaxAccess = 1, min(p.MaxAccess, mostDatagramAccess)
+	}
 	if o.Order&(ofi.OrderRAW|ofi.OrderRMARAW) != 0 {
 		p.raw = o.MaxRAW
 	}
