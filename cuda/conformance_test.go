@@ -148,7 +148,7 @@ func badArguments(r rig) {
 	assert.ErrorIs(r, r.gpu.Free(b.Slice(0, 4)), errNotAllocated)
 	assert.ErrorContains(r, r.gpu.CopyToDevice(b, make([]byte, 9)), "has 8 bytes and the slice 9")
 	assert.ErrorContains(r, r.gpu.CopyToHost(make([]byte, 7), b), "has 8 bytes and the slice 7")
-	other := newDevice(nil, 1, "")
+	other := standIn.open(r.T, 1)
 	assert.ErrorIs(r, other.CopyToHost(make([]byte, 8), b), errOtherDevice)
 	assert.ErrorIs(r, other.Free(b), errNotAllocated)
 	assert.Equal(r, "12345678", string(r.read(b)))

@@ -11,7 +11,7 @@ import (
 const stageBytes = 2 << 20
 
 // stage is pinned memory that a Device's own copies pass through, so that the
-// driver never holds Go's. It is allocated on first use, and kept.
+// driver never holds Go's. It lives as long as the Device.
 type stage struct {
 	sync.Mutex
 	mem []byte
@@ -47,9 +47,6 @@ func (d *Device) inPieces(b spindle.DeviceBuffer, host []byte, move func(p uintp
 	}
 	d.stage.Lock()
 	defer d.stage.Unlock()
-	if d.stage.mem == nil {
-		d.stage.mem, err = d.driver.AllocHost(stageBytes)
-	}
 	for at := 0; at < len(host) && err == nil; at += stageBytes {
 		n := min(len(host)-at, stageBytes)
 		err = move(b.Pointer()+uintptr(at), host[at:][:n], d.stage.mem[:n])

@@ -30,8 +30,12 @@ type Device struct {
 	stage stage
 }
 
-func newDevice(d driver, ordinal int, name string) *Device {
-	return &Device{driver: d, ordinal: ordinal, name: name, sizes: map[uintptr]int{}}
+func newDevice(d driver, ordinal int, name string) (*Device, error) {
+	pinned, err := d.AllocHost(stageBytes)
+	if err != nil {
+		return nil, err
+	}
+	return &Device{driver: d, ordinal: ordinal, name: name, sizes: map[uintptr]int{}, stage: stage{mem: pinned}}, nil
 }
 
 // Name returns the GPU's model.

@@ -14,6 +14,6 @@ func load(name string) (library, error) {
 		if err != nil {
 			return nil, err
 		}
-		return newDevice(gpu, ordinal, gpu.Name()), nil
+		return newDevice(gpu, ordinal, gpu.Name())
 	}}, nil
 }

@@ -44,7 +44,7 @@ func imitation(t *testing.T) backend { return backend(filepath.Join(fakecuda.Bui
 
 func (b backend) device(ordinal int) (*Device, error) {
 	if b == standIn {
-		return newDevice(standin.New(), ordinal, string(b)), nil
+		return newDevice(standin.New(), ordinal, string(b))
 	}
 	l, err := load(string(b))
 	if err != nil {
@@ -58,9 +58,7 @@ func (b backend) open(t *testing.T, ordinal int) *Device {
 	d, err := b.device(ordinal)
 	require.NoError(t, err)
 	t.Cleanup(func() {
-		if d.stage.mem != nil {
-			assert.NoError(t, d.driver.FreeHost(d.stage.mem))
-		}
+		assert.NoError(t, d.driver.FreeHost(d.stage.mem))
 		if s, ok := d.driver.(*standin.Driver); ok {
 			assert.NoError(t, s.Close())
 		}

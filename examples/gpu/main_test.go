@@ -30,7 +30,7 @@ func run(t *testing.T, env ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, os.Args[0])
-	cmd.Env, cmd.WaitDelay = append(append(os.Environ(), asProgram+"=1"), env...), 10*time.Second
+	cmd.Env, cmd.WaitDelay = append(append(os.Environ(), asProgram+"=1", "GORACE=atexit_sleep_ms=0"), env...), 10*time.Second
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }

@@ -19,8 +19,8 @@ func TestConformance(t *testing.T) {
 // The suite cannot know a link's format, so bad records are for the plugin to test.
 func TestAnOverlongFrameBreaksTheLink(t *testing.T) {
 	a, b := plugintest.Pair(t, Plugin{}, plugintest.Options{})
-	defer a.Close()
-	defer b.Close()
+	defer func() { require.NoError(t, a.Close()) }()
+	defer func() { require.NoError(t, b.Close()) }()
 	b.Start(nil)
 	_, err := unix.Write(a.(*link).fd, []byte{3: 1, prefix - 1: 0})
 	require.NoError(t, err)
