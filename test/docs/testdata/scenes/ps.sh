@@ -1,5 +1,5 @@
 # ps.sh RANKS TEXT [RANK] runs the deadlock example, stops RANK once the others wait,
-# and prints the first report of spindle ps that has TEXT.
+# and prints the first report of spindle ps that matches TEXT.
 spindle run --id-file job.id --grace 0s -n "$1" sh -c 'echo $$ > pid.$SPINDLE_JOB_RANK; exec ./deadlock' &
 launcher=$!
 trap 'kill $launcher; wait' EXIT
