@@ -65,7 +65,7 @@ func (w *Window) Key() []byte { return w.engine().Key() }
 
 // String gives the size and the rights, and neither the key nor the content.
 func (w *Window) String() string {
-	return fmt.Sprintf("window of %d bytes (%v)", len(w.Bytes()), Access(w.engine().Rights()))
+	return fmt.Sprintf("window of %d bytes (%v)", w.engine().Size(), Access(w.engine().Rights()))
 }
 
 // GoString is String, so that %#v shows no key either.

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/internal/ring"
 	"github.com/spindle-go/spindle/plugins"
 )
@@ -63,15 +64,19 @@ func host(s plugins.Session) (plugins.Link, error) {
 	}
 	ring.Format(segment)
 
-	give := giveOverMeeting
-	if note[1] == overHandshake && s.PassesFiles() {
+	give, meets := giveOverMeeting, note[1] != overHandshake || !s.PassesFiles()
+	if !meets {
 		give = giveOverHandshake
 	}
 	socket, err := give(s, file)
 	if err != nil {
 		return nil, errors.Join(err, unix.Munmap(segment))
 	}
-	return newLink(segment, socket, false), nil
+	l := newLink(segment, socket, false)
+	if meets {
+		l.sameUser = local.PeerOf(socket).SameUser()
+	}
+	return l, nil
 }
 
 func giveOverHandshake(s plugins.Session, segment *os.File) (socket int, err error) {
@@ -104,6 +109,7 @@ func join(s plugins.Session) (plugins.Link, error) {
 
 	var file *os.File
 	var socket int
+	var sameUser bool
 	switch {
 	case len(note) > 0 && note[0] == overMeeting:
 		file, socket, err = takeOverMeeting(s, note[1:])
@@ -111,6 +117,7 @@ func join(s plugins.Session) (plugins.Link, error) {
 			return nil, err
 		}
 		defer file.Close()
+		sameUser = local.PeerOf(socket).SameUser()
 	case len(files) == 2:
 		file = files[0]
 		if socket, err = takeDoorbell(files[1]); err != nil {
@@ -123,7 +130,9 @@ func join(s plugins.Session) (plugins.Link, error) {
 	if err != nil {
 		return nil, errors.Join(err, unix.Close(socket))
 	}
-	return newLink(segment, socket, true), nil
+	l := newLink(segment, socket, true)
+	l.sameUser = sameUser
+	return l, nil
 }
 
 // takeDoorbell returns a descriptor of our own for f, which must be a Unix

@@ -25,6 +25,9 @@ type link struct {
 	rings   [64]byte // where rings of the doorbell are read to
 	oob     [24]byte // with room for a file
 	files   files
+	// sameUser is known after a meeting only. What the kernel says of any other doorbell
+	// is about whoever made it.
+	sameUser bool
 }
 
 // newLink takes over segment and socket.
@@ -33,6 +36,9 @@ func newLink(segment []byte, socket int, dialer bool) *link {
 	l.Init(segment, !dialer, l.ring)
 	return l
 }
+
+// SameUser implements plugins.UserChecker.
+func (l *link) SameUser() bool { return l.sameUser }
 
 func (l *link) Start(w plugins.Waker) { l.waker = w }
 

@@ -16,7 +16,7 @@ type Process struct {
 // Peer returns who is at the other end of a Unix socket, or nil if the kernel does not say.
 func Peer(socket syscall.Conn) (p *Process) {
 	if raw, err := socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { p = credentials(int(fd)) }) // fails only if it is closed
+		_ = raw.Control(func(fd uintptr) { p = PeerOf(int(fd)) }) // fails only if it is closed
 	}
 	return p
 }

@@ -2,7 +2,8 @@ package local
 
 import "golang.org/x/sys/unix"
 
-func credentials(fd int) *Process {
+// PeerOf is Peer for a descriptor.
+func PeerOf(fd int) *Process {
 	cred, err := unix.GetsockoptXucred(fd, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
 	if err != nil {
 		return nil

@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func credentials(fd int) *Process {
+// PeerOf is Peer for a descriptor.
+func PeerOf(fd int) *Process {
 	cred, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
 		return nil

@@ -129,7 +129,7 @@ func TestTransfersAndOperationsSurviveASuspension(t *testing.T) {
 
 func TestTransfersAndOperationsSurviveABrokenLink(t *testing.T) {
 	faults := fault.New(1)
-	sc := scene{Apart: true, Config: spindle.Config{Reconnect: time.Minute}, Tune: func(s *harness.Side, c *spindle.Config) {
+	sc := scene{Apart: true, Config: spindle.Config{Reconnect: time.Minute}, Tune: func(_ *harness.Side, c *spindle.Config) {
 		for _, p := range plugins.Registered() {
 			c.Instances = append(c.Instances, faults.Wrap(p))
 		}

@@ -2,6 +2,8 @@ package gpu
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -228,7 +230,9 @@ func TestAHandleThatCannotBeUsedCostsNothingButSpeed(t *testing.T) {
 }
 
 func TestABufferMayBeFreedOnceItsSendHasCompleted(t *testing.T) {
-	playOnStandIn(t, onShm, func(s *side) {
+	sc := onShm
+	sc.Listen = "unix:" + filepath.Join(os.TempDir(), "gpu.sock") // the other way to know the peer's user
+	playOnStandIn(t, sc, func(s *side) {
 		for id := range 3 {
 			s.recvDevice(id, large)
 			s.requireCopies(copies{moved: large})

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -137,9 +135,6 @@ func playOnStandIn(t *testing.T, sc scene, main, peer func(*side)) {
 }
 
 func run(t *testing.T, sc scene, gpu *cuda.Device, main, peer func(*side)) {
-	if !sc.Unconnected && sc.Listen == "" && (sc.Only == nil || sc.Only[0] == "shm") {
-		sc.Listen = "unix:" + filepath.Join(os.TempDir(), "gpu.sock") // each side so knows the other's user
-	}
 	sc.Run(t, role(gpu, main), role(gpu, peer))
 }
 

@@ -67,6 +67,7 @@ func TestAWindowOnAGPUKeepsToItsRights(t *testing.T) {
 		w := s.offer(s.Node.ExposeDevice(b, spindle.AccessRead))
 		require.ErrorIs(s, errorOf(w.Word(0)), errors.ErrUnsupported)
 		assert.Nil(s, w.Bytes())
+		assert.Equal(s, "window of 1048576 bytes (read)", w.String())
 		mapped, err := s.Node.Alloc(mib, spindle.AccessRead)
 		require.NoError(s, err)
 		harness.Fill(mapped.Bytes(), 1)
