@@ -29,15 +29,16 @@ var errForced = errors.New("the peer died or stopped while it held a lock of the
 
 type watchdog struct {
 	files      [2]*os.File // our segment and the peer's
-	pid        int         // the peer's
+	stat       *os.File    // the peer's in /proc, or nil if we cannot see it
+	line       [128]byte   // the start of that
 	quit, done chan struct{}
 }
 
 // watch returns nil for segments of another layout.
 func watch(s *segment, peer string) (*watchdog, error) {
 	w := &watchdog{quit: make(chan struct{}), done: make(chan struct{})}
+	var head [pidOffset + 4]byte
 	for i, name := range []string{s.name, peer} {
-		var head [pidOffset + 4]byte
 		var err error
 		if w.files[i], err = os.OpenFile(segmentFolder+name, os.O_RDWR, 0); err == nil {
 			_, err = w.files[i].ReadAt(head[:], 0)
@@ -46,8 +47,8 @@ func watch(s *segment, peer string) (*watchdog, error) {
 			w.closeFiles()
 			return nil, err
 		}
-		w.pid = int(binary.NativeEndian.Uint32(head[pidOffset:]))
 	}
+	w.stat, _ = os.Open(fmt.Sprintf("/proc/%d/stat", binary.NativeEndian.Uint32(head[pidOffset:])))
 	go w.run(s)
 	return w, nil
 }
@@ -73,8 +74,12 @@ func (w *watchdog) run(s *segment) {
 }
 
 func (w *watchdog) peerIsDead() bool {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", w.pid))
-	return err != nil || bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+	if w.stat == nil {
+		return false
+	}
+	n, err := w.stat.ReadAt(w.line[:], 0)
+	stat := w.line[:n]
+	return n == 0 && err != nil || bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
 }
 
 func (w *watchdog) unlock() {
@@ -94,7 +99,7 @@ func (w *watchdog) stop() {
 }
 
 func (w *watchdog) closeFiles() {
-	for _, f := range w.files {
+	for _, f := range append(w.files[:], w.stat) {
 		if f != nil {
 			f.Close()
 		}
