@@ -47,7 +47,8 @@ func (w *RemoteWindow) String() string {
 func (w *RemoteWindow) GoString() string { return w.String() }
 
 // Direct reports whether Put and Get now bypass the peer's process, through shared
-// memory or RDMA. Otherwise the peer's node serves them.
+// memory or RDMA. Otherwise the peer's node serves them. Where UCX or libfabric does
+// RMA in software they bypass the peer's engine only, so that process has to run.
 func (w *RemoteWindow) Direct() bool { return w.engine().Direct() }
 
 // Put writes data at off. It is not atomic.

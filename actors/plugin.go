@@ -93,7 +93,9 @@ func (p *plugin) open() {
 		defer close(p.opened)
 		p.err = p.guard(func() (err error) {
 			log := p.node.log.With().Str("plugin", p.settings.Name).Logger()
-			if p.transport, err = p.settings.Open(plugins.Env{Logger: log, Options: p.settings.Options()}); err == nil && p.transport == nil {
+			env := plugins.Env{Logger: log, Options: p.settings.Options()}
+			env.Chosen = p.settings.Placed || len(env.Options) != 0
+			if p.transport, err = p.settings.Open(env); err == nil && p.transport == nil {
 				err = errors.New("its Open returned neither a transport nor an error")
 			}
 			if r, ok := p.transport.(plugins.Ranked); ok && err == nil {

@@ -30,7 +30,8 @@ type Info struct {
 	Name string
 	// Summary is one line for "spindle info".
 	Summary string
-	// Priority orders plugins: the highest is tried first.
+	// Priority orders plugins: the highest is tried first. self has 100, shm 90,
+	// verbs 50 and tcp 10.
 	Priority int
 	// EagerLimit is the largest message that is sent without an announcement,
 	// at most MaxFrame.
@@ -43,6 +44,9 @@ type Env struct {
 	Logger zerolog.Logger
 	// Options holds those of a [Configurable] plugin that have been set, by name.
 	Options map[string]string
+	// Chosen says that the user has asked for the plugin: by listing it, or by giving
+	// it a priority or an option. Any peer may propose one that is merely imported.
+	Chosen bool
 }
 
 // Configurable is implemented by a Plugin that has settings of its own. Option
@@ -70,7 +74,9 @@ type Transport interface {
 	// handshakes concurrently. An error declines the connection: it becomes
 	// the reason that users see, and both sides go on to the next plugin. If
 	// only the peer declines, the link is closed without being started.
-	// Connect returns soon after ctx ends.
+	// Connect returns soon after ctx ends, as the Session's calls do. ctx also
+	// ends once Connect has returned, so the link must not depend on it. A key
+	// or TLS protects the handshake's socket, and no other channel.
 	Connect(ctx context.Context, s Session) (Link, error)
 	// Close is called once, after every link has been closed.
 	Close() error
@@ -98,7 +104,8 @@ type Session interface {
 	Dialer() bool
 	// PeerName is the name of the other node.
 	PeerName() string
-	// Send sends one note. Files need PassesFiles, and stay the caller's.
+	// Send sends one note, and does not wait for Recv. Files need PassesFiles,
+	// and stay the caller's.
 	Send(note []byte, files ...*os.File) error
 	// Recv returns the peer's next note, or an error if the peer has given
 	// up. The caller closes the files. A proxy may have dropped them.

@@ -50,7 +50,7 @@ func newRig(t testing.TB, p plugins.Plugin, o Options) *rig {
 }
 
 func (r *rig) open(p plugins.Plugin) plugins.Transport {
-	transport, err := p.Open(plugins.Env{Logger: zerolog.Nop()})
+	transport, err := p.Open(plugins.Env{Logger: zerolog.Nop(), Chosen: true})
 	require.NoError(r, err, "Open")
 	r.Cleanup(func() { assert.NoError(r, transport.Close(), "Transport.Close") })
 	return transport

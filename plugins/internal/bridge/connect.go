@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"sync"
 	"time"
 
@@ -17,6 +18,22 @@ import (
 // reachLimit is the longest wait for the peer's first packet. At most half of the
 // handshake's time goes to it, so that the next plugin can still be tried.
 const reachLimit = 15 * time.Second
+
+// Admit declines a connection that would use no hardware, unless the user has chosen
+// the plugin. In software these libraries are no faster than Spindle's own plugins,
+// and trust their peers: a stranger must not be able to talk a node into them.
+func Admit(s plugins.Session, name string, chosen, hardware bool) error {
+	if chosen || hardware && !Local(s) {
+		return nil
+	}
+	return fmt.Errorf("it would use no hardware here: list %s in SPINDLE_PLUGINS on both sides to use it all the same", name)
+}
+
+// Local reports whether the handshake has come over loopback or a Unix socket.
+func Local(s plugins.Session) bool {
+	peer, ok := s.TakeSocket().RemoteAddr().(*net.TCPAddr)
+	return !ok || peer.IP.IsLoopback()
+}
 
 // Connect makes a link of e, on both sides of a handshake. It declines unless a
 // packet has gone each way. The link owns e, and a failure closes it.
