@@ -31,6 +31,8 @@ var defaults = map[string]string{
 	"UCX_RNDV_SCHEME": "get_zcopy",
 	// The defaults suit a worker that serves many peers.
 	"UCX_MM_FIFO_SIZE": "64", "UCX_MM_RX_BUFS_GROW": "80",
+	// With peer error handling, TCP takes a system call for each segment of a transfer.
+	"UCX_TCP_TX_SEG_SIZE": "256K", "UCX_TCP_RX_SEG_SIZE": "256K", "UCX_TCP_TX_BUFS_GROW": "2", "UCX_TCP_RX_BUFS_GROW": "2",
 	"UCX_LOG_LEVEL": "fatal", "UCX_MEM_LOG_LEVEL": "fatal", "UCX_WARN_UNUSED_ENV_VARS": "n", "UCX_VFS_ENABLE": "n",
 }
 
