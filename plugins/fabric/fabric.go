@@ -49,7 +49,7 @@ func (plugin) Options() []plugins.Option {
 
 func (plugin) Open(env plugins.Env) (plugins.Transport, error) {
 	t := &transport{
-		log: env.Logger, cards: cards("/sys/class"),
+		log: env.Logger, chosen: env.Chosen, cards: cards("/sys/class"),
 		provider: env.Options["provider"], domain: env.Options["domain"], path: env.Options["library"],
 	}
 	if !native.Supported {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/spindle-go/spindle"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -34,6 +35,20 @@ func TestOpenLoadsNothingWithoutACardOrAnOption(t *testing.T) {
 	assert.Nil(t, opened.(*transport).far)
 	assert.Equal(t, Plugin().Info().Priority, opened.(plugins.Ranked).Priority())
 	assert.NoError(t, opened.Close())
+}
+
+func TestAPeerCannotTalkANodeIntoThePlugin(t *testing.T) {
+	needLibrary(t)
+	open := func(names ...string) *spindle.Node {
+		node, err := spindle.Open(spindle.Config{Plugins: names, IgnoreEnv: true, LogLevel: "off"})
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, node.Close()) })
+		return node
+	}
+	listener, err := open().Listen("127.0.0.1:0")
+	require.NoError(t, err)
+	_, err = open("fabric").Dial(t.Context(), listener.Addr())
+	assert.ErrorContains(t, err, "list fabric in SPINDLE_PLUGINS")
 }
 
 func TestEmulatedDevicesAreNoCards(t *testing.T) {

@@ -28,8 +28,8 @@ var defaults = map[string]string{
 	"FI_SHM_DISABLE_CMA": "1",
 	// A connection takes several of these intervals, in microseconds.
 	"FI_OFI_RXM_CM_PROGRESS_INTERVAL": "1000",
-	// An endpoint touches thousands of these at once: 85 MB at the default size.
-	"FI_OFI_RXM_BUFFER_SIZE": strconv.Itoa(plan.RxMBuffer),
+	// An endpoint touches thousands of these at once: 85 MB with the defaults over tcp.
+	"FI_OFI_RXM_BUFFER_SIZE": strconv.Itoa(plan.RxMBuffer), "FI_OFI_RXM_MSG_RX_SIZE": "128",
 	// The name servers listen on every interface.
 	"FI_PSM_NAME_SERVER": "0", "FI_PSM2_NAME_SERVER": "0", "FI_PSM3_NAME_SERVER": "0",
 	"IPATH_NO_BACKTRACE": "1", "HFI_NO_BACKTRACE": "1", "IPATH_NO_CPUAFFINITY": "1", "HFI_NO_CPUAFFINITY": "1",
@@ -48,6 +48,7 @@ type transport struct {
 	log                    zerolog.Logger
 	provider, domain, path string // as the user has set them
 	cards                  []string
+	chosen                 bool
 
 	once sync.Once // orders the reads of the rest
 	err  error
@@ -128,24 +129,28 @@ func (t *transport) query(library *ofi.Library, provider string) (*ofi.List, err
 	return nil, why
 }
 
-// Priority needs no survey: Open has made one if there is a card.
+// hasHardware needs no survey: Open has made one if there is a card.
+func (t *transport) hasHardware() bool { return len(t.cards) != 0 && t.hardware }
+
 func (t *transport) Priority() int {
-	if len(t.cards) != 0 && t.hardware {
+	if t.hasHardware() {
 		return hardwarePriority
 	}
 	return softwarePriority
 }
 
 func (t *transport) Connect(ctx context.Context, s plugins.Session) (plugins.Link, error) {
+	if err := bridge.Admit(s, "fabric", t.chosen, t.hasHardware()); err != nil {
+		return nil, err
+	}
 	if err := t.prepare(); err != nil {
 		return nil, err
 	}
 	here, list := loopback, t.far
-	if a, ok := s.TakeSocket().LocalAddr().(*net.TCPAddr); ok {
-		here = a.AddrPort().Addr().Unmap()
-	}
-	if here.IsLoopback() {
+	if bridge.Local(s) {
 		list = t.near
+	} else if a, ok := s.TakeSocket().LocalAddr().(*net.TCPAddr); ok {
+		here = a.AddrPort().Addr().Unmap()
 	}
 	index := plan.Choose(list.Offers, t.domain, here)
 	offer := list.Offers[index]
