@@ -30,6 +30,17 @@ type plugin struct {
 	opened    chan struct{}
 }
 
+// PluginErr says why the plugin Settings.Plugins[i] cannot be used on this host.
+// It opens the plugin if that is allowed, and spawns nothing.
+func (n *Node) PluginErr(i int) error {
+	p := n.plugins[i]
+	if !p.settings.Allowed {
+		return nil
+	}
+	p.open()
+	return p.err
+}
+
 // PluginState is a plugin as this node has it. Its Priority is the one in force.
 type PluginState struct {
 	settings.Plugin
@@ -40,17 +51,14 @@ type PluginState struct {
 // Plugins opens those that are allowed, spawns nothing, and lists all: best first,
 // those not allowed last.
 func (n *Node) Plugins() []PluginState {
-	for _, p := range n.plugins {
-		if p.settings.Allowed {
-			p.open()
-		}
+	failures := map[*plugin]error{}
+	for i, p := range n.plugins {
+		failures[p] = n.PluginErr(i)
 	}
 	var list []PluginState
 	for _, p := range byPriority(n.plugins) {
-		state := PluginState{Plugin: p.settings}
-		if state.Priority = p.priority(); p.settings.Allowed {
-			state.Err = p.err
-		}
+		state := PluginState{Plugin: p.settings, Err: failures[p]}
+		state.Priority = p.priority()
 		list = append(list, state)
 	}
 	return list
