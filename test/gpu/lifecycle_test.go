@@ -134,5 +134,12 @@ func TestTransfersAndOperationsSurviveABrokenLink(t *testing.T) {
 			c.Instances = append(c.Instances, faults.Wrap(p))
 		}
 	}}
-	play(t, sc, keepBusy(func(s *side) { require.NoError(s, faults.Set(fault.Rule{Kind: fault.Cut})) }), beKeptBusy)
+	play(t, sc, keepBusy(func(s *side) {
+		before := faults.Stats().Cuts
+		remove, err := faults.Add(fault.Rule{Kind: fault.Cut})
+		require.NoError(s, err)
+		s.Until("the link to be cut", func() bool { return faults.Stats().Cuts != before })
+		remove()
+		require.NoError(s, s.Conn.Flush(s.Ctx)) // so that the next round has a link to cut
+	}), beKeptBusy)
 }
