@@ -4,7 +4,6 @@ package ucx
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -105,9 +104,8 @@ func TestAPeerOnThisHostGetsLoopbackOnly(t *testing.T) {
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, opened.Close()) }()
 	tr := opened.(*transport)
-	assert.Equal(t, loopback, tr.devicesFor(&net.TCPAddr{IP: net.IPv6loopback}))
-	assert.Equal(t, loopback, tr.devicesFor(&net.UnixAddr{}))
-	assert.Empty(t, tr.devicesFor(&net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)}))
+	assert.Equal(t, loopback, tr.devicesFor(true))
+	assert.Empty(t, tr.devicesFor(false))
 }
 
 // A process that is killed cannot remove anything.

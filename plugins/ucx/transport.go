@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"slices"
 	"sync"
@@ -27,6 +26,7 @@ type transport struct {
 	library  string
 	config   ucp.Config
 	anyLanes bool
+	chosen   bool
 	priority int
 
 	mu sync.Mutex
@@ -38,7 +38,7 @@ type transport struct {
 func (p plugin) Open(env plugins.Env) (plugins.Transport, error) {
 	devices, cards := rdmaDevices(rdmaClass)
 	t := &transport{
-		log: env.Logger, library: cmp.Or(env.Options["library"], defaultLibrary), anyLanes: p.anyLanes, priority: priority,
+		log: env.Logger, library: cmp.Or(env.Options["library"], defaultLibrary), anyLanes: p.anyLanes, chosen: env.Chosen, priority: priority,
 		config: ucp.Config{
 			Transports: env.Options["transports"], Devices: cmp.Or(env.Options["devices"], os.Getenv("UCX_NET_DEVICES")),
 			RMA: devices != 0 || p.anyLanes,
@@ -100,10 +100,13 @@ func (t *transport) context(devices string) (*ucp.Context, error) {
 }
 
 func (t *transport) Connect(ctx context.Context, s plugins.Session) (plugins.Link, error) {
+	if err := bridge.Admit(s, "ucx", t.chosen, t.priority == hardwarePriority); err != nil {
+		return nil, err
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	e, err := t.newEndpoint(t.devicesFor(s.TakeSocket().RemoteAddr()))
+	e, err := t.newEndpoint(t.devicesFor(bridge.Local(s)))
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +114,8 @@ func (t *transport) Connect(ctx context.Context, s plugins.Session) (plugins.Lin
 }
 
 // devicesFor keeps UCX from listening on the network for a peer that needs none.
-func (t *transport) devicesFor(peer net.Addr) string {
-	if tcp, ok := peer.(*net.TCPAddr); t.config.Devices == "" && (!ok || tcp.IP.IsLoopback()) {
+func (t *transport) devicesFor(local bool) string {
+	if t.config.Devices == "" && local {
 		return loopback
 	}
 	return t.config.Devices

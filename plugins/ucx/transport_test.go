@@ -10,7 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/spindle-go/spindle"
 	"github.com/spindle-go/spindle/plugins"
+	"github.com/spindle-go/spindle/plugins/internal/native"
 )
 
 func TestOpenSaysWhatIsWrongWithAnOption(t *testing.T) {
@@ -37,6 +39,24 @@ func TestSoftwareRanksBelowTCP(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{loopback}, resources(context.Describe()))
 	assert.NoError(t, opened.Close())
+}
+
+func TestANodeThatDidNotChooseThePluginDeclinesIt(t *testing.T) {
+	needLibrary(t)
+	if err := native.Find(defaultLibrary); err != nil || os.Getenv("SPINDLE_UCX_LIBRARY") != "" {
+		t.Skip("needs the system's UCX: to name another is to choose the plugin")
+	}
+	var nodes [2]*spindle.Node
+	for i, allowed := range [][]string{nil, {"ucx"}} {
+		node, err := spindle.Open(spindle.Config{Plugins: allowed, IgnoreEnv: true, LogLevel: "off"})
+		require.NoError(t, err)
+		defer func() { assert.NoError(t, node.Close()) }()
+		nodes[i] = node
+	}
+	listener, err := nodes[0].Listen("127.0.0.1:0")
+	require.NoError(t, err)
+	_, err = nodes[1].Dial(t.Context(), listener.Addr())
+	assert.ErrorContains(t, err, "list ucx in SPINDLE_PLUGINS")
 }
 
 func TestOnlyCardsCountAsHardware(t *testing.T) {
