@@ -115,3 +115,19 @@ func TestOnlyTheSameUserOnALinkThatPassesFilesGetsHandles(t *testing.T) {
 	require.False(t, (&Conn{passer: &ableLink{}, gpu: deviceTraffic{known: true}}).mayShare())
 	require.False(t, (&Conn{gpu: deviceTraffic{known: true, sameUser: true}}).mayShare())
 }
+
+// It takes the race detector to see a failure.
+func TestCancelLeavesARequestAloneOnceItHasCompleted(t *testing.T) {
+	require.ErrorContains(t, play(t, &scriptedLink{}, func(c *Conn) []*Request {
+		r := c.main.space.PostRecv(c.main, Match{Tag: 1}, nil)
+		done, released := r.Done(), make(chan struct{})
+		go func() {
+			<-done
+			r.Release()
+			close(released)
+		}()
+		require.True(t, r.Cancel())
+		<-released
+		return nil
+	}), "exited")
+}

@@ -267,8 +267,15 @@ func (r *Request) Cancel() bool {
 	}
 	e := r.e
 	e.lock()
-	cancelled := !r.finished.Load() && r.cancel(context.Canceled)
-	if !cancelled || r.dev == nil {
+	var (
+		d         *transit
+		cancelled bool
+	)
+	if !r.finished.Load() {
+		d = r.dev // once r has completed, whoever waits for it may release it
+		cancelled = r.cancel(context.Canceled)
+	}
+	if !cancelled || !d.busy() {
 		e.unlock()
 		return cancelled
 	}
