@@ -102,24 +102,41 @@ func (w *RemoteWindow) acceptHandle(a wire.Attached) error {
 	return nil
 }
 
-// dropHandle closes it behind the jobs that use it. Detach waits for that, since the
-// owner may free the memory then.
 func (w *RemoteWindow) dropHandle() {
-	c, p := w.c, w.device
-	if p == nil {
-		return
+	if p := w.device; p != nil {
+		w.device = nil
+		w.c.e.retiring.Go(p.gate.Retire)
+		p.closeHandle(w.c)
 	}
-	w.device = nil
-	c.e.retiring.Go(p.gate.Retire)
+}
+
+// closeHandles reports whether all are closed already. The routes stay, since a pause
+// may be taken back.
+func (c *Conn) closeHandles() bool {
+	if c.access == nil {
+		return true
+	}
+	for _, w := range c.access.remotes.byHandle {
+		if w != nil && w.device != nil {
+			w.device.closeHandle(c)
+		}
+	}
+	return c.access.unmapping == 0
+}
+
+// closeHandle does so behind the jobs that use it. Detach, Fin and Pause wait for
+// that, since the owner may free the memory after any of them.
+func (p *peerDevice) closeHandle(c *Conn) {
+	defer clear(p.opened)
 	for cp, o := range p.opened {
-		w.unmapping++
+		c.access.unmapping++
 		cp.add(job{run: func() error {
 			if o.err == nil {
 				cp.unmap(o.base)
 			}
 			return nil
 		}, done: func(error) {
-			w.unmapping--
+			c.access.unmapping--
 			c.transmit()
 		}})
 	}

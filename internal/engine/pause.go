@@ -81,7 +81,7 @@ func (c *Conn) acceptPause(flags wire.Flags) error {
 
 // pauseIfDue is called with tx held, when every control frame has gone.
 func (c *Conn) pauseIfDue() {
-	if c.pausing && c.streams.len == 0 && !c.gpu.sending() && !c.card.offering() && !c.access.underWay() {
+	if c.pausing && c.streams.len == 0 && !c.gpu.sending() && !c.card.offering() && !c.access.underWay() && c.closeHandles() {
 		c.pauseSent = c.put(wire.Op(wire.Pause, c.renews, 0), 0, nil)
 	}
 }

@@ -20,6 +20,8 @@ type access struct {
 	flying  int            // pieces
 	onCard  bool           // which are the hardware's
 	more    bool           // the last turn was too short for what could be issued
+
+	unmapping int // jobs that close a window's handle
 }
 
 // accessTurnBytes is how much is issued before messages have their turn.
@@ -36,9 +38,10 @@ func (a *access) oldest() *windowOp {
 	return a.waiting.first()
 }
 
-// underWay reports whether an operation has begun and not completed. a may be nil.
+// underWay reports whether an operation has begun and not completed, or a handle is
+// being closed. a may be nil.
 func (a *access) underWay() bool {
-	return a != nil && (a.flying != 0 || a.waiting.len != 0 && a.waiting.first().begun)
+	return a != nil && (a.flying != 0 || a.issued.len != 0 || a.unmapping != 0 || a.waiting.len != 0 && a.waiting.first().begun)
 }
 
 // enqueue adds op. The caller, or else the driver, transmits.
@@ -73,7 +76,7 @@ func (c *Conn) putOperations() {
 		op := a.waiting.first()
 		switch {
 		case op.kind == flushKind || op.err != nil || op.begun && op.issued == op.length:
-		case a.flying == wire.MaxUnanswered || c.pausing && !op.begun || op.kind == wire.Detach && op.w.unmapping != 0:
+		case a.flying == wire.MaxUnanswered || c.pausing && !op.begun || op.kind == wire.Detach && a.unmapping != 0:
 			return
 		case bytes >= accessTurnBytes:
 			a.more = true
@@ -86,7 +89,7 @@ func (c *Conn) putOperations() {
 		case op.w.spare != nil && !op.begun && op.length <= accessTurnBytes && a.flying != 0:
 			return
 		case op.w.spare != nil && !op.begun && op.length <= accessTurnBytes && op.catchUp():
-			bytes += op.length
+			op.begun, bytes = true, bytes+op.length // it may have to wait behind one for a GPU
 		default:
 			n, ok := c.issuePiece(op)
 			if !ok {

@@ -32,9 +32,8 @@ type RemoteWindow struct {
 	token      []byte
 	cardRights plugins.Rights
 	// onDevice says that the window is GPU memory, and device reaches that by its handle.
-	onDevice  bool
-	device    *peerDevice
-	unmapping int // jobs that close the handle
+	onDevice bool
+	device   *peerDevice
 
 	pending  atomic.Int32          // operations; written under mu
 	failure  atomic.Pointer[error] // of the first posted one since the last Flush

@@ -143,3 +143,54 @@ func TestTransfersAndOperationsSurviveABrokenLink(t *testing.T) {
 		require.NoError(s, s.Conn.Flush(s.Ctx)) // so that the next round has a link to cut
 	}), beKeptBusy)
 }
+
+func TestACloseLetsOperationsEndThatOnlyWaitForTheirGPU(t *testing.T) {
+	playOnStandIn(t, apart, func(s *side) {
+		w, b, release := s.attach(), s.alloc(0, 8), s.standIn.Hold()
+		get, put := w.PostGetDevice(0, b), w.PostPut(8, []byte{1})
+		s.awaitCopy()
+		s.Go(func() {
+			defer release()
+			s.Until("the close to begin", func() bool { return s.Conn.Err() != nil })
+			s.requirePending(get)
+		})
+		require.NoError(s, s.Conn.Close())
+		require.NoError(s, s.outcome(get))
+		require.NoError(s, s.outcome(put))
+		s.requireHolds(b, 1)
+	}, func(s *side) {
+		s.offer(s.Node.Expose(harness.Payload(1, 16), readWrite))
+	})
+}
+
+func TestAWindowMayBeFreedOnceItsConnectionIsClosedOrSuspended(t *testing.T) {
+	for name, leave := range map[string]func(*side) error{
+		"closed":    func(s *side) error { return s.Conn.Close() },
+		"suspended": func(s *side) error { return s.Conn.Suspend(s.Ctx) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			playOnStandIn(t, onShm, func(s *side) {
+				w := s.offer(s.Node.ExposeDevice(s.alloc(0, mib), readWrite))
+				s.Await("posted")
+				s.send(1, 8)
+				s.Sync("held")
+				require.NoError(s, leave(s))
+				require.NoError(s, w.Close())
+				require.NoError(s, s.standIn.Free(s.owned[0].Pointer()))
+				s.owned = nil
+				assert.Zero(s, s.standIn.Stats().FreedWhileMapped)
+				s.Sync("freed")
+				s.Conn.Abort()
+			}, func(s *side) {
+				require.NoError(s, s.attach().PutDevice(s.Ctx, 0, s.alloc(1, mib)))
+				release := s.standIn.Hold()
+				r, _ := s.post(1, 8) // the handle is closed behind its copy
+				s.awaitCopy()
+				s.Sync("held")
+				s.requirePending(r)
+				release()
+				s.Sync("freed")
+			})
+		})
+	}
+}
