@@ -44,6 +44,8 @@ const (
 	moment = 15 * time.Millisecond
 
 	tagKey spindle.Tag = 1 << 32
+
+	noGPU = "there is no GPU"
 )
 
 var (
@@ -122,7 +124,7 @@ func play(t *testing.T, sc scene, main, peer func(*side)) {
 	t.Run("cuda", func(t *testing.T) {
 		gpu, err := cuda.Open(0)
 		if err != nil {
-			t.Skipf("there is no GPU: %v", err)
+			t.Skipf("%s: %v", noGPU, err)
 		}
 		run(t, sc, gpu, main, peer)
 	})
