@@ -74,10 +74,12 @@ const (
 // Link says what carries the messages.
 type Link string
 
-// The links. Only workers written in Go know any but the first two.
+// The links. Only workers written in Go know any but the first four.
 const (
 	SHM         Link = "shm"
 	TCP         Link = "tcp"
+	UCX         Link = "ucx"
+	Fabric      Link = "fabric"
 	GoUnix      Link = "go-unix"
 	GoTCP       Link = "go-tcp"
 	SpinningTCP Link = "spinning-tcp"
@@ -119,8 +121,10 @@ func (p Placement) CPUs(pair [2]int, rank int) []int {
 
 // Job is one timed run.
 type Job struct {
-	Work      Work
-	Link      Link
+	Work Work
+	Link Link
+	// Via is UCX's transports or libfabric's provider.
+	Via       string
 	Door      Door
 	Size      int
 	Duration  time.Duration

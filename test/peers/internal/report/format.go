@@ -38,6 +38,8 @@ func (r Rule) describe(v float64, text func(float64) string) string {
 	switch r {
 	case Excess:
 		return text(100*v) + " points more"
+	case Adds:
+		return text(v) + " ns more"
 	case TimesLower:
 		return text(v) + "× lower"
 	default:
@@ -47,6 +49,6 @@ func (r Rule) describe(v float64, text func(float64) string) string {
 
 // Target words a rule and its bound.
 func Target(r Rule, bound float64) string {
-	sign := map[Rule]string{AtMost: "≤ ", AtLeast: "≥ ", TimesLower: "≥ ", Excess: "< "}[r]
+	sign := map[Rule]string{AtMost: "≤ ", AtLeast: "≥ ", TimesLower: "≥ ", Excess: "< ", Adds: "< "}[r]
 	return sign + r.describe(bound, func(v float64) string { return fmt.Sprintf("%.6g", v) })
 }

@@ -71,19 +71,8 @@ func (p Printer) Targets(r *Report) {
 	partial := false
 	for _, row := range r.Rows {
 		for _, v := range row.Verdicts {
-			ours, theirs, measured, outcome := v.Subject, "", "", string(v.Outcome)
-			if v.State != "" {
-				ours = fmt.Sprintf("%s (%s)", v.metric.format(v.Ours), v.Subject)
-				theirs = fmt.Sprintf("%s (%s)", v.metric.format(v.Theirs), v.Rival)
-				measured = v.Rule.describe(v.Measured, threeDigits)
-			}
-			if v.Outcome == Met && len(v.Absent) > 0 {
-				outcome, partial = outcome+"?", true
-			}
-			table = append(table, []string{
-				row.Case, job.FormatSize(row.Size), v.metric.Title, string(v.State),
-				ours, theirs, measured, Target(v.Rule, v.Bound), outcome,
-			})
+			partial = partial || v.partial()
+			table = append(table, row.Cells(v))
 		}
 	}
 	if len(table) == 1 {
@@ -98,6 +87,24 @@ func (p Printer) Targets(r *Report) {
 		fmt.Fprintln(p.Out)
 		p.missing(r)
 	}
+}
+
+// Cells words one of the row's verdicts, as a line of the table of targets.
+func (r *Row) Cells(v Verdict) []string {
+	var m Metric
+	if i := slices.IndexFunc(r.Metrics, func(m Metric) bool { return m.Key == v.Metric }); i >= 0 {
+		m = r.Metrics[i]
+	}
+	ours, theirs, measured, outcome := v.Subject, "", "", string(v.Outcome)
+	if v.State != "" {
+		ours = fmt.Sprintf("%s (%s)", m.format(v.Ours), v.Subject)
+		theirs = fmt.Sprintf("%s (%s)", m.format(v.Theirs), v.Rival)
+		measured = v.Rule.describe(v.Measured, threeDigits)
+	}
+	if v.partial() {
+		outcome += "?"
+	}
+	return []string{r.Case, job.FormatSize(r.Size), m.Title, string(v.State), ours, theirs, measured, Target(v.Rule, v.Bound), outcome}
 }
 
 // Table prints lines of cells, the first of which are the headings.

@@ -1,6 +1,9 @@
 package report
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Rule says how a goal compares our median with theirs.
 type Rule string
@@ -12,8 +15,9 @@ const (
 	AtLeast Rule = "at least"
 	// TimesLower bounds theirs over ours from below.
 	TimesLower Rule = "times lower"
-	// Excess bounds ours less theirs from above.
+	// Excess bounds ours less theirs from above, as a share; Adds does so for a time.
 	Excess Rule = "excess"
+	Adds   Rule = "adds"
 )
 
 // Goal is a target for the subject.
@@ -53,9 +57,15 @@ type Verdict struct {
 	Theirs   float64 `json:"theirs"`
 	// Absent names rivals with no run in this state, any of which might have been the best.
 	Absent []string `json:"absent,omitempty"`
-
-	metric Metric
 }
+
+// Us is the system that is the subject.
+const Us = "spindle"
+
+// AgainstItself reports whether the rival is another variant of the subject.
+func (v Verdict) AgainstItself() bool { return strings.HasPrefix(v.Rival, Us) }
+
+func (v Verdict) partial() bool { return v.Outcome == Met && len(v.Absent) > 0 }
 
 // Judge makes the row's results, and its verdicts on goals.
 func (r *Row) Judge(goals []Goal) {
@@ -73,7 +83,7 @@ func (r *Row) Judge(goals []Goal) {
 }
 
 func (r *Row) verdicts(g Goal) []Verdict {
-	blank := Verdict{Metric: g.Metric.Key, Rule: g.Rule, Bound: g.Bound, Outcome: Unjudged, Subject: g.Of, metric: g.Metric}
+	blank := Verdict{Metric: g.Metric.Key, Rule: g.Rule, Bound: g.Bound, Outcome: Unjudged, Subject: g.Of}
 	var all []Verdict
 	for _, state := range countedStates {
 		results := r.results(g.Metric, state)
@@ -113,7 +123,7 @@ func (g Goal) isRival(e *Entrant) bool {
 func (g Goal) compare(ours, theirs float64) (measured float64, o Outcome) {
 	var met bool
 	switch {
-	case g.Rule == Excess:
+	case g.Rule == Excess || g.Rule == Adds:
 		measured = ours - theirs
 		met = measured < g.Bound
 	case ours <= 0 || theirs <= 0:

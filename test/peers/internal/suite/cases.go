@@ -25,7 +25,7 @@ var (
 )
 
 // Cases lists every case, in the order in which they run.
-var Cases = slices.Concat(coreCases, oneSidedCases, groupCases, doorCases)
+var Cases = slices.Concat(coreCases, oneSidedCases, libraryCases, groupCases, doorCases)
 
 // coreCases use the root package alone.
 var coreCases = []Case{

@@ -67,3 +67,17 @@ func TestPeersThatListenWidelyNeedAPrivateNetwork(t *testing.T) {
 		assert.Empty(t, s.Variants(family, job.Job{Work: job.PingPong, Size: 8}))
 	}
 }
+
+func TestPingpongGivesItsMeanFromTheColumnWithMoreDigits(t *testing.T) {
+	const header = "bytes   #sent   #ack     total       time     MB/sec    usec/xfer   Mxfers/sec\n"
+	for line, want := range map[string]float64{
+		"8 100 =100 1.5k 0.00s 10.24 0.78 1.28":  781.25,
+		"8 100 =100 1.5k 0.02s 0.07 116.13 0.01": 116130,
+	} {
+		got, err := parsePingpong(header+line, 8)
+		require.NoError(t, err)
+		assert.InEpsilon(t, want, got, 1e-9)
+	}
+	_, err := parsePingpong(header, 8)
+	assert.ErrorContains(t, err, "no result")
+}

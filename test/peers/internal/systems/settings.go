@@ -24,6 +24,9 @@ func forSize(size int, usual, otherRendezvous setting) []setting {
 }
 
 func ucxSettings(j job.Job) []setting {
+	if j.Link == job.UCX {
+		return []setting{{j.Via, []string{"UCX_TLS=" + j.Via}}}
+	}
 	if j.Link == job.TCP {
 		return []setting{{"", []string{"UCX_TLS=tcp", "UCX_NET_DEVICES=lo"}}}
 	}

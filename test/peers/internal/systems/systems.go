@@ -21,6 +21,7 @@ type Family string
 const (
 	Spindle     Family = "spindle"
 	UCX         Family = "ucx"
+	Fabric      Family = "libfabric"
 	OpenMPI     Family = "openmpi"
 	MPICH       Family = "mpich"
 	ZeroMQ      Family = "zeromq"
@@ -37,7 +38,7 @@ const (
 
 // Families lists them all.
 var Families = []Family{
-	Spindle, UCX, OpenMPI, MPICH, ZeroMQ, GoUnix, GoTCP, GRPCUnix, GRPCTCP, NATS, ProtoActor, CacheLine, Copy, SpinningTCP,
+	Spindle, UCX, Fabric, OpenMPI, MPICH, ZeroMQ, GoUnix, GoTCP, GRPCUnix, GRPCTCP, NATS, ProtoActor, CacheLine, Copy, SpinningTCP,
 }
 
 // Variant is one way in which a system can do a job.
@@ -91,12 +92,14 @@ func Find(ctx context.Context, wanted []Family, o Options) *Set {
 }
 
 func (s *Set) find(ctx context.Context, family Family) error {
-	if s.options.Exposed != nil && slices.Contains([]Family{UCX, OpenMPI, MPICH}, family) {
+	if s.options.Exposed != nil && slices.Contains([]Family{UCX, Fabric, OpenMPI, MPICH}, family) {
 		return fmt.Errorf("it would listen beyond loopback (%w): run as root, or allow user namespaces", s.options.Exposed)
 	}
 	switch family {
 	case UCX:
 		return s.findUCX(ctx)
+	case Fabric:
+		return s.findFabric(ctx)
 	case OpenMPI:
 		return s.findMPI(ctx, openMPI)
 	case MPICH:

@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/spindle-go/spindle/test/peers/internal/host"
 	"github.com/spindle-go/spindle/test/peers/internal/job"
 )
 
@@ -32,6 +29,8 @@ type ucx struct {
 	name, program string
 	env           []string
 	cpus          [2]int
+	// plugins says that the ucx plugin loads this one's library.
+	plugins bool
 }
 
 func (s *Set) findUCX(ctx context.Context) error {
@@ -69,7 +68,7 @@ func (s *Set) findUCX(ctx context.Context) error {
 			name += "#" + strconv.Itoa(seen[version])
 		}
 		s.Versions = append(s.Versions, "UCX "+version)
-		s.add(UCX, ucx{name, program, quickStart(version), s.options.CPUs})
+		s.add(UCX, ucx{name, program, quickStart(version), s.options.CPUs, strings.HasPrefix(program, "/usr/")})
 	}
 	switch {
 	case len(programs) == 0:
@@ -81,6 +80,9 @@ func (s *Set) findUCX(ctx context.Context) error {
 }
 
 func (u ucx) variants(j job.Job) []Variant {
+	if j.Link == job.UCX && !u.plugins {
+		return nil
+	}
 	var all []Variant
 	for _, s := range ucxSettings(j) {
 		r := &ucxRunner{program: u.program, cpus: u.cpus, env: slices.Concat(s.env, u.env), messageNS: guessMessageNS(j)}
@@ -92,7 +94,9 @@ func (u ucx) variants(j job.Job) []Variant {
 // guessMessageNS sizes a first run only.
 func guessMessageNS(j job.Job) float64 {
 	switch {
-	case j.Link == job.TCP:
+	case strings.HasPrefix(j.Via, "udp"):
+		return 10_000 + 4*float64(j.Size)
+	case j.Link == job.TCP || strings.HasPrefix(j.Via, "tcp"):
 		return 10_000 + float64(j.Size)/2
 	case j.Work == job.Stream || j.Work == job.FetchAdd:
 		return 100 + float64(j.Size)/8
@@ -110,28 +114,6 @@ type ucxRunner struct {
 	messageNS float64
 }
 
-func (r *ucxRunner) prepare(ctx context.Context, j job.Job) (Trial, error) {
-	port, err := freePort()
-	if err != nil {
-		return Trial{}, err
-	}
-	server, err := host.Start(host.Command{Args: []string{r.program, "-p", strconv.Itoa(port)}, Env: r.env, CPUs: r.cpus[1:]})
-	if err != nil {
-		return Trial{}, err
-	}
-	if err := awaitListener(ctx, server, port); err != nil {
-		server.Stop()
-		return Trial{}, err
-	}
-	return Trial{
-		Run: func(ctx context.Context) ([]job.Tally, error) { return r.run(ctx, j, server, port) },
-		Close: func() error {
-			server.Stop()
-			return nil
-		},
-	}, nil
-}
-
 // perftests names the test that does each work. All are at the UCP level.
 var perftests = map[job.Work]string{
 	job.PingPong:    "tag_lat",
@@ -142,32 +124,26 @@ var perftests = map[job.Work]string{
 	job.FetchAdd:    "ucp_fadd",
 }
 
-func (r *ucxRunner) run(ctx context.Context, j job.Job, server *host.Process, port int) ([]job.Tally, error) {
-	test, messages := perftests[j.Work], 1.0
+func (r *ucxRunner) prepare(ctx context.Context, j job.Job) (Trial, error) {
+	messages := 1.0
 	if j.Work == job.PingPong || j.Work == job.PutPingPong {
 		messages = 2
 	}
 	n := max(3, int(float64(j.Duration)/(messages*r.messageNS)))
-	output, err := host.Output(ctx, host.Command{
-		Args: []string{
-			r.program, "127.0.0.1", "-p", strconv.Itoa(port), "-t", test, "-s", strconv.Itoa(j.Size),
-			"-n", strconv.Itoa(n), "-w", strconv.Itoa(n/8 + 1), "-f", "-v",
+	return serve(ctx, r.cpus, r.env,
+		func(port string) []string { return []string{r.program, "-p", port} },
+		func(port string) []string {
+			return []string{
+				r.program, "127.0.0.1", "-p", port, "-t", perftests[j.Work], "-s", strconv.Itoa(j.Size),
+				"-n", strconv.Itoa(n), "-w", strconv.Itoa(n/8 + 1), "-f", "-v",
+			}
 		},
-		Env:  r.env,
-		CPUs: r.cpus[:1],
-	})
-	if err == nil {
-		err = server.Wait(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	ns, err := parsePerftest(output)
-	if err != nil {
-		return nil, err
-	}
-	r.messageNS = ns
-	return []job.Tally{{job.Messages: 1, job.Elapsed: ns}}, nil
+		func(output string) (ns float64, err error) {
+			if ns, err = parsePerftest(output); err == nil {
+				r.messageNS = ns
+			}
+			return ns, err
+		})
 }
 
 // parsePerftest returns the mean time per message, in nanoseconds, from the
@@ -196,44 +172,4 @@ func parsePerftest(output string) (float64, error) {
 		return 0, fmt.Errorf("ucx_perftest printed no result: %q", output)
 	}
 	return ns, nil
-}
-
-// freePort can race with nobody: the network is private, and runs take turns.
-func freePort() (int, error) {
-	l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return 0, err
-	}
-	return int(l.Addr().(*net.TCPAddr).AddrPort().Port()), l.Close()
-}
-
-// awaitListener watches the kernel's table: the server would take a trial
-// connection for its one client.
-func awaitListener(ctx context.Context, server *host.Process, port int) error {
-	tick := time.NewTicker(2 * time.Millisecond)
-	defer tick.Stop()
-	for {
-		table, err := os.ReadFile("/proc/net/tcp")
-		if err != nil || listening(string(table), port) {
-			return err
-		}
-		select {
-		case <-tick.C:
-			continue
-		case <-server.Done():
-		case <-ctx.Done():
-		}
-		return errors.Join(errors.New("the ucx_perftest server did not listen"), server.Wait(ctx))
-	}
-}
-
-func listening(table string, port int) bool {
-	const stateListen = "0A"
-	for line := range strings.Lines(table) {
-		fields := strings.Fields(line)
-		if len(fields) > 3 && strings.HasSuffix(fields[1], fmt.Sprintf(":%04X", port)) && fields[3] == stateListen {
-			return true
-		}
-	}
-	return false
 }

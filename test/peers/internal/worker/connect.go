@@ -72,7 +72,7 @@ func (w *worker) endpoint() (endpoint, error) {
 		return w.openConns()
 	}
 	switch w.Link {
-	case job.SHM, job.TCP:
+	case job.SHM, job.TCP, job.UCX, job.Fabric:
 		return w.openNode()
 	case job.GoUnix, job.GoTCP, job.SpinningTCP:
 		return &socketEndpoint{w: w}, nil

@@ -5,6 +5,9 @@ import (
 	"fmt"
 
 	"github.com/spindle-go/spindle"
+	_ "github.com/spindle-go/spindle/plugins/fabric" // for job.Fabric
+	_ "github.com/spindle-go/spindle/plugins/ucx"    // for job.UCX
+	"github.com/spindle-go/spindle/test/peers/internal/job"
 )
 
 // nodeEndpoint is Spindle with its default settings.
@@ -15,7 +18,14 @@ type nodeEndpoint struct {
 }
 
 func (w *worker) openNode() (*nodeEndpoint, error) {
-	node, err := spindle.Open(spindle.Config{Plugins: []string{string(w.Link)}})
+	config := spindle.Config{Plugins: []string{string(w.Link)}}
+	switch w.Link {
+	case job.UCX:
+		config.PluginOptions = map[string]map[string]string{"ucx": {"transports": w.Via}}
+	case job.Fabric:
+		config.PluginOptions = map[string]map[string]string{"fabric": {"provider": w.Via}}
+	}
+	node, err := spindle.Open(config)
 	if err != nil {
 		return nil, err
 	}
