@@ -64,8 +64,11 @@ func (l *Library) Symbol(name string) (uintptr, error) {
 
 // SetDefault gives a variable a value in C's environment, unless it has one.
 // Go keeps a copy of its own, so os.Environ and the children that Go starts do
-// not see it.
+// not see it. It waits for Guard, under which libraries read the environment, so
+// it is not called from there.
 func SetDefault(name, value string) {
+	guarding.Lock()
+	defer guarding.Unlock()
 	n, v := C.CString(name), C.CString(value)
 	defer C.free(unsafe.Pointer(n))
 	defer C.free(unsafe.Pointer(v))

@@ -3,6 +3,8 @@
 package native
 
 import (
+	"debug/elf"
+	"encoding/binary"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -53,6 +55,34 @@ func TestAConstructorSeesDefaultsAndKeepsNoSignal(t *testing.T) {
 	assert.ErrorContains(t, err, "no symbol question")
 	_, err = Load(path + ".9")
 	assert.ErrorContains(t, err, "No such file")
+}
+
+func TestFindTakesOnlyALibraryOfThisArchitecture(t *testing.T) {
+	folder := t.TempDir()
+	t.Setenv("LD_LIBRARY_PATH", folder)
+	path := filepath.Join(folder, "libsome.so")
+	write := func(class elf.Class, machine elf.Machine) {
+		head := elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', byte(class), byte(elf.ELFDATA2LSB)}, Machine: uint16(machine)}
+		b, err := binary.Append(nil, binary.LittleEndian, head)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(path, b, 0o600))
+	}
+	ours, other := elf.EM_X86_64, elf.EM_AARCH64
+	if runtime.GOARCH == "arm64" {
+		ours, other = other, ours
+	}
+	write(elf.ELFCLASS64, other)
+	assert.ErrorContains(t, Find("libsome.so"), "not installed for "+runtime.GOARCH)
+	write(elf.ELFCLASS32, ours)
+	assert.Error(t, Find("libsome.so"))
+	write(elf.ELFCLASS64, ours)
+	assert.NoError(t, Find("libsome.so"))
+	assert.NoError(t, Find(path))
+	require.NoError(t, os.Truncate(path, 0))
+	assert.Error(t, Find("libsome.so"))
+
+	cache := []byte("\x00libsome.so\x00/a/libsome.so\x00/a/libsome.so.2\x00/b/libsome.so\x00")
+	assert.Equal(t, []string{"/a/libsome.so", "/b/libsome.so"}, cachedPaths(cache, "libsome.so"))
 }
 
 func TestGuardPutsBackTheThreadsProcessors(t *testing.T) {
