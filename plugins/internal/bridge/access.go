@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 
 	"github.com/spindle-go/spindle/plugins"
 )
@@ -25,8 +26,9 @@ type jobs struct {
 }
 
 type job struct {
-	pin  runtime.Pinner
-	done bool
+	pin    runtime.Pinner
+	region uint64 // the peer's number for it
+	done   bool
 }
 
 func (j *jobs) flying() bool { return j.posted != j.completed }
@@ -43,12 +45,25 @@ func (j *jobs) finish(id int) {
 	}
 }
 
+// stranded keeps the pins of endpoints that could not be closed, for good: the
+// library may still use that memory.
+var stranded struct {
+	sync.Mutex
+	jobs []*jobs
+}
+
 // end closes e, and only then lets the collector have the memory.
 func (j *jobs) end(e Endpoint) error {
 	for r := range j.regions {
 		_ = r.revoke() // closing the endpoint does what this cannot
 	}
 	err := e.Close()
+	if err != nil && (j.flying() || len(j.regions) != 0) {
+		stranded.Lock()
+		defer stranded.Unlock()
+		stranded.jobs = append(stranded.jobs, j)
+		return err
+	}
 	for r := range j.regions {
 		r.pin.Unpin()
 	}
@@ -72,37 +87,38 @@ var needs = [...]plugins.Rights{
 	plugins.FetchAdd: plugins.MayAtomic, plugins.CompareSwap: plugins.MayAtomic,
 }
 
-// check keeps from the library what it might carry out unchecked, and returns the
-// library's part of the token.
-func (a *accessor) check(op plugins.Operation) ([]byte, error) {
+// check keeps from the library what it might carry out unchecked.
+func (a *accessor) check(op plugins.Operation) (token, error) {
 	t, ok := parseToken(op.Token)
 	switch n := uint64(len(op.Local)); {
 	case !ok || t.mark != a.peerMark:
-		return nil, errors.New("the token is not of this link's peer")
+		return t, errors.New("the token is not of this link's peer")
 	case a.recalls.has(t.number):
-		return nil, errors.New("the region is closed")
+		return t, errors.New("the region is closed")
 	case int(op.Kind) >= len(needs) || t.rights&needs[op.Kind] == 0:
-		return nil, errors.New("the region does not allow the operation")
+		return t, errors.New("the region does not allow the operation")
 	case op.Offset < 0 || n == 0 || n > t.size || uint64(op.Offset) > t.size-n || len(op.Local) > a.limits.MaxBytes:
-		return nil, fmt.Errorf("%d bytes at %d do not fit a region of %d, or one operation", n, op.Offset, t.size)
+		return t, fmt.Errorf("%d bytes at %d do not fit a region of %d, or one operation", n, op.Offset, t.size)
 	}
-	return t.inner, nil
+	return t, nil
 }
 
-func (a *accessor) Post(op plugins.Operation) (err error) {
+func (a *accessor) Post(op plugins.Operation) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	j := &a.jobs
 	if j.halted || a.still {
 		return errClosed
 	}
-	if op.Token, err = a.check(op); err != nil {
+	t, err := a.check(op)
+	if err != nil {
 		return err
 	}
 	if j.posted-j.completed == MaxOperations || j.deferred.Kind != 0 {
 		return plugins.ErrBusy
 	}
 	id := int(j.posted % MaxOperations)
+	op.Token, j.slots[id].region = t.inner, t.number
 	j.slots[id].pin.Pin(&op.Local[0])
 	if err = j.memory.Post(id, op); errors.Is(err, plugins.ErrBusy) && !j.flying() {
 		j.token = append(j.token[:0], op.Token...)
@@ -138,14 +154,19 @@ func (a *accessor) Completed() uint64 {
 	return j.completed
 }
 
-// Halt leaves an endpoint that has no memory to Close, which may wait for the peer
-// without holding up the engine.
+// Halt destroys the endpoint only if nothing less takes the memory back. Otherwise
+// it leaves that to Close, which may wait for the peer without holding up the engine.
 func (a *accessor) Halt() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.idle.armed, a.jobs.halted = false, true
+	if !a.jobs.flying() && !a.jobs.lateWrites {
+		for r := range a.jobs.regions {
+			r.takeBack()
+		}
+	}
 	if a.jobs.flying() || len(a.jobs.regions) != 0 {
-		a.lingerBriefly()
+		a.lingerFor(a.patience())
 		_ = a.destroy() // there is nobody to tell, and nothing else to try
 	}
 }

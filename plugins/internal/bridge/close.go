@@ -9,9 +9,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lingerTime bounds the wait for the peer's word that our last packets are there.
-// Destroying an endpoint drops those that are not.
-const lingerTime = time.Second
+const (
+	// lingerTime bounds the wait for the peer's word that our last packets are there.
+	// Destroying an endpoint drops those that are not.
+	lingerTime = time.Second
+	// leastPatience allows for a silence that was a pause of our own process.
+	leastPatience = 50 * time.Millisecond
+)
 
 var errClosed = errors.New("the link is closed")
 
@@ -27,7 +31,7 @@ func (l *link) hearBye(count uint64) {
 	if !s.heard {
 		close(s.left)
 	}
-	s.heard, s.total, l.idle.expected = true, count, count
+	s.heard, s.total = true, count
 	l.checkFarewell()
 	l.settle()
 	l.wake()
@@ -68,9 +72,17 @@ func (l *link) discard() {
 	}
 }
 
-// lingerBriefly is linger for at most lingerTime.
-func (l *link) lingerBriefly() {
-	ctx, cancel := context.WithTimeout(context.Background(), lingerTime)
+// patience is how long to wait for the peer while the engine waits for us. One that
+// has long owed an answer has had its time.
+func (l *link) patience() time.Duration {
+	if l.idle.askedAt.IsZero() {
+		return lingerTime
+	}
+	return max(lingerTime-time.Since(l.idle.askedAt), leastPatience)
+}
+
+func (l *link) lingerFor(limit time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	l.linger(ctx)
 }
@@ -107,7 +119,7 @@ func (l *link) Close() error {
 	s := &l.socket
 	l.idle.armed, l.jobs.halted = false, true
 	if l.out.next != l.out.freed {
-		l.lingerBriefly()
+		l.lingerFor(lingerTime)
 	}
 	err := l.letGo()
 	l.mu.Unlock()

@@ -67,9 +67,9 @@ type Traits struct {
 	Descriptor int
 	// Access is zero unless the endpoint is a Memory that works.
 	Access plugins.AccessLimits
-	// LateWrites says that the library may finish, during a later Poll, a write that
-	// it had begun when the region was closed, and may never answer one that comes
-	// after. The bridge then first gets the peer's word that it has stopped.
+	// LateWrites says that the library may finish, during a later Poll, a write or
+	// read that it had begun when the region was closed, and may never answer one
+	// that comes after. The bridge then first gets the peer's word that it has stopped.
 	LateWrites bool
 }
 

@@ -29,11 +29,10 @@ type idle struct {
 
 	stalledAt time.Time // zero unless the link has been seen waiting since its last event
 	polls     uint
-	asked     bool // and not yet been answered
+	askedAt   time.Time // zero unless the peer owes an answer
 
-	toldAsleep bool   // the peer will ring for its next packet
-	peerAsleep bool   // we will
-	expected   uint64 // packets that the peer has rung for
+	toldAsleep bool // the peer will ring for its next packet
+	peerAsleep bool // we will
 }
 
 // waiting reports whether the library has work of ours that may need the peer.
@@ -56,8 +55,8 @@ func (l *link) stalledFor() time.Duration {
 }
 
 func (l *link) ask() {
-	if !l.idle.asked && l.idle.waker != nil {
-		l.idle.asked = true
+	if l.idle.askedAt.IsZero() && l.idle.waker != nil {
+		l.idle.askedAt = time.Now()
 		l.say(wordAsk)
 	}
 }
@@ -92,7 +91,10 @@ func (l *link) Arm(room bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.idle.armed = false
-	for i := 0; i < Slots && l.poll(); i++ {
+	for range Slots {
+		if !l.poll() {
+			break
+		}
 	}
 	l.push()
 	// In this order, a send that ends between the two looks is not slept through.
@@ -111,7 +113,7 @@ func (l *link) rest(waiting bool) bool {
 	if !ok {
 		return false
 	}
-	soon := l.in.count < s.expected
+	soon := false
 	switch {
 	case !waiting:
 		s.stalledAt = time.Time{}
@@ -128,6 +130,7 @@ func (l *link) rest(waiting bool) bool {
 			return false
 		}
 	} else if !s.toldAsleep {
+		// A ring may overtake its packet. The peer then answers this with another.
 		s.toldAsleep = true
 		l.say(wordAsleep)
 	}

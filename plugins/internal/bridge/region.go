@@ -6,9 +6,16 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/spindle-go/spindle/plugins"
 )
+
+// offerTime is the age from which memory that is only read is recalled. A large
+// message's buffer closes once the peer has said in a frame that it is done, and is
+// spared the round trip. A window is taken from a peer that has not said so only after
+// the engine has waited for longer than this.
+const offerTime = 500 * time.Millisecond
 
 type region struct {
 	link   *link
@@ -17,12 +24,16 @@ type region struct {
 	token  []byte
 	rights plugins.Rights
 	pin    runtime.Pinner
+
+	opened   time.Time
+	recalled bool // the peer has stopped using it
 }
 
 // recalls is how a region is taken back from a library that would finish an
 // operation which it has begun: the peer says when it has none left, and refuses more.
 type recalls struct {
-	asked, granted uint64 // our regions, one at a time
+	asked   uint64  // our regions, one at a time
+	awaited *region // that one, until the peer has answered
 
 	recent  [64]uint64 // the peer's; the library refuses older ones
 	heard   int
@@ -39,7 +50,7 @@ func (a *accessor) Register(mem []byte, rights plugins.Rights) (plugins.Region, 
 		return nil, errClosed
 	}
 	j.registered++
-	r := &region{link: a.link, number: j.registered}
+	r := &region{link: a.link, number: j.registered, opened: time.Now()}
 	r.pin.Pin(&mem[0])
 	inner, err := j.memory.Register(mem, rights)
 	if err != nil {
@@ -67,17 +78,21 @@ func (r *region) revoke() error {
 	return inner.Close()
 }
 
-// Close recalls only what can be written. Memory that is merely read closes with
-// each large message, after the peer has said in a frame that it is done.
 func (r *region) Close() error {
 	l := r.link
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if r.inner != nil && l.jobs.lateWrites && r.rights != plugins.MayRead {
-		l.recall(r.number)
+	if r.inner != nil && l.jobs.lateWrites && (r.rights != plugins.MayRead || time.Since(r.opened) >= offerTime) {
+		l.recall(r)
 	}
+	r.takeBack()
+	return nil
+}
+
+func (r *region) takeBack() {
+	l := r.link
 	if r.inner == nil {
-		return nil
+		return
 	}
 	if err := r.revoke(); err != nil {
 		l.fail(fmt.Errorf("take memory back from the library: %w", err))
@@ -87,22 +102,27 @@ func (r *region) Close() error {
 		delete(l.jobs.regions, r)
 		r.pin.Unpin()
 	}
-	return nil
 }
 
-func (l *link) recall(number uint64) {
-	ctx, cancel := context.WithTimeout(context.Background(), lingerTime)
+func (l *link) recall(r *region) {
+	ctx, cancel := context.WithTimeout(context.Background(), l.patience())
 	defer cancel()
 	c := &l.recalls
 	l.pump(ctx, func() bool {
-		if c.granted != number && c.asked == c.granted {
-			c.asked = number
+		if !r.recalled && c.awaited == nil {
+			c.asked, c.awaited = r.number, r
 			l.say(wordRecall)
 		}
-		return c.granted == number
+		return r.recalled
 	})
-	if c.granted != number && !l.still {
+	if !r.recalled && !l.still {
 		l.fail(errors.New("the peer did not give up memory that was closed"))
+	}
+}
+
+func (l *link) hearRecalled(number uint64) {
+	if c := &l.recalls; c.awaited != nil && number == c.asked {
+		c.awaited.recalled, c.awaited = true, nil
 	}
 }
 
@@ -110,7 +130,12 @@ func (l *link) hearRecall(number uint64) {
 	c := &l.recalls
 	c.recent[c.heard%len(c.recent)] = number
 	c.heard++
-	c.pending, c.after = number, l.jobs.posted
+	// The peer's engine is waiting, so operations on its other regions are not awaited.
+	j := &l.jobs
+	c.pending, c.after = number, j.posted
+	for c.after > j.completed && j.slots[(c.after-1)%MaxOperations].region != number {
+		c.after--
+	}
 	l.grantRecall()
 }
 

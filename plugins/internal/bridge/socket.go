@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"time"
 )
 
 // socket is the handshake's, on which words go. One goroutine reads and one writes,
@@ -21,7 +22,10 @@ type socket struct {
 	farewell
 }
 
-var errPeerFault = errors.New("the library has failed at the peer")
+var (
+	errPeerFault = errors.New("the library has failed at the peer")
+	errOutOfTurn = errors.New("it has sent a word out of turn")
+)
 
 func (l *link) startSocket() {
 	s := &l.socket
@@ -94,9 +98,6 @@ func (l *link) readWords() {
 	b := make([]byte, wordBytes)
 	for s.readErr == nil {
 		_, err := io.ReadFull(s.conn, b)
-		if err == nil && word(b[0]) == wordLast {
-			return
-		}
 		l.mu.Lock()
 		if err == nil {
 			err = l.hear(word(b[0]), le.Uint64(b[1:]))
@@ -106,6 +107,9 @@ func (l *link) readWords() {
 			l.fail(fmt.Errorf("the peer's socket has ended: %w", err))
 		}
 		l.mu.Unlock()
+		if word(b[0]) == wordLast {
+			return
+		}
 	}
 }
 
@@ -117,27 +121,32 @@ func (l *link) hear(w word, count uint64) error {
 			l.ringIfAsleep()
 		}
 	case wordRing:
-		s.toldAsleep, s.expected = false, count
+		s.toldAsleep = false
 		l.wake()
 	case wordAsk:
 		l.settle()
 		l.say(wordAnswer)
 	case wordAnswer:
-		s.asked = false
+		s.askedAt = time.Time{}
 		l.wake()
 	case wordRecall:
 		l.hearRecall(count)
 	case wordRecalled:
-		if count == l.recalls.asked {
-			l.recalls.granted = count
-		}
+		l.hearRecalled(count)
 	case wordFault:
 		l.settle()
 		l.fail(errPeerFault)
 	case wordBye:
 		l.hearBye(count)
 	case wordGot:
-		l.socket.got = true
+		if l.socket.got = l.socket.said; !l.socket.got {
+			return errOutOfTurn
+		}
+	case wordLast:
+		// Nothing reads the socket after this, so the peer's death would go unseen.
+		if !l.socket.said || !l.socket.heard {
+			return errOutOfTurn
+		}
 	default:
 		return fmt.Errorf("it has sent the unknown word %d", w)
 	}
