@@ -137,7 +137,7 @@ func childArgs(test string) []string {
 }
 
 // choosesDevice matches the settings that say where RDMA is on this machine.
-var choosesDevice = regexp.MustCompile(`^SPINDLE_VERBS(_UD)?_(DEVICE|PORT|GID\w*)=`)
+var choosesDevice = regexp.MustCompile(`^SPINDLE_(VERBS(_UD)?_(DEVICE|PORT|GID\w*)|FABRIC_\w+)=`)
 
 // cleanEnv keeps the user's settings from changing what a test means, and spares
 // each child the second that the race detector sleeps at exit.

@@ -125,7 +125,8 @@ type cDomain struct {
 
 type cFabric struct {
 	_        [2]uintptr
-	provider *byte `c:"prov_name"`
+	provider *byte  `c:"prov_name"`
+	release  uint32 `c:"prov_version"`
 }
 
 type cAVAttr struct {

@@ -51,6 +51,8 @@ type Offer struct {
 	Format, Protocol, Version uint32
 	Source                    []byte
 	AutoProgress              bool
+	// Release is the provider's major version: 117 in libfabric 1.17.
+	Release uint32
 
 	Inject, MaxMessage, Prefix, MaxRAW, MaxWAW, KeySize uint64 // bytes
 	Sends, Receives                                     uint64 // depths of the queues
@@ -64,7 +66,7 @@ func offerOf(i *cInfo) Offer {
 		Source: slices.Clone(bytesAt(i.source, i.sourceLen)), AutoProgress: i.domain.progress == progressAuto,
 		Inject: i.tx.inject, MaxMessage: i.ep.maxMessage, Prefix: i.ep.prefix,
 		MaxRAW: i.ep.maxRAW, MaxWAW: i.ep.maxWAW, KeySize: i.domain.keySize,
-		Sends: i.tx.size, Receives: i.rx.size,
+		Release: i.fabric.release >> 16, Sends: i.tx.size, Receives: i.rx.size,
 	}
 }
 

@@ -120,6 +120,11 @@ func New(o ofi.Offer) (Plan, error) {
 	if o.Caps&ofi.RMA == 0 || o.Sends < 2 || o.KeySize > 8 {
 		return p, nil
 	}
+	if among(o.Provider, "tcp") && o.Release < 118 {
+		// It crashes the process when a connection ends in the middle of a read.
+		// Release 1.18 replaced that provider.
+		return p, nil
+	}
 	p.Operations = int(min(o.Sends/2, bridge.MaxOperations))
 	p.Sends = int(min(o.Sends-uint64(p.Operations), mostSends))
 	p.MaxAccess = int(min(o.MaxMessage, mostAccess))
