@@ -32,7 +32,14 @@ type Plugin struct {
 
 // Registers reports whether its links are a plugins.Accessor, so that windows and
 // the buffers of large messages are registered.
-func (p Plugin) Registers() bool { return slices.Contains([]string{"verbs", "ucx", "fabric"}, p.Name) }
+func (p Plugin) Registers() bool {
+	if p.Name == "fabric" && os.Getenv("SPINDLE_FABRIC_LIBRARY") == "" {
+		// The system's libfabric is taken to be 1.17, whose tcp gets no operations.
+		provider := os.Getenv("SPINDLE_FABRIC_PROVIDER")
+		return provider != "" && !strings.HasPrefix(provider, "tcp")
+	}
+	return slices.Contains([]string{"verbs", "ucx", "fabric"}, p.Name)
+}
 
 // Emulates reports whether a library does in software what a card would, and so
 // only while the memory's owner runs.
