@@ -35,6 +35,13 @@ type networkPlugin struct {
 	plugins.Network
 }
 
+func (p *plugin) Options() []plugins.Option {
+	if c, ok := p.Plugin.(plugins.Configurable); ok {
+		return c.Options()
+	}
+	return nil
+}
+
 func (p *plugin) Open(env plugins.Env) (plugins.Transport, error) {
 	inner, err := p.Plugin.Open(env)
 	if err != nil || inner == nil {

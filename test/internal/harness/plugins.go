@@ -80,8 +80,8 @@ func (p Plugin) require(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%s: %v", pluginsVariable, err)
 	}
-	if why := reasons[p.Name]; why != nil && os.Getenv(rdmaVariable) != "" {
-		t.Fatalf("%s is set, but %s is not usable: %v", rdmaVariable, p.Name, why)
+	if why := reasons[p.Name]; why != nil && os.Getenv(rdmaVariable)+os.Getenv("CI") != "" {
+		t.Fatalf("%s or CI is set, but %s is not usable: %v", rdmaVariable, p.Name, why)
 	} else if why != nil {
 		t.Skipf("%s is not usable here (go run ./test/vm has a device): %v", p.Name, why)
 	}

@@ -136,8 +136,9 @@ func childArgs(test string) []string {
 	return args
 }
 
-// choosesDevice matches the settings that say where RDMA is on this machine.
-var choosesDevice = regexp.MustCompile(`^SPINDLE_(VERBS(_UD)?_(DEVICE|PORT|GID\w*)|FABRIC_\w+)=`)
+// choosesDevice matches the settings that say where RDMA is on this machine, or
+// which transport a library is to use.
+var choosesDevice = regexp.MustCompile(`^SPINDLE_(VERBS(_UD)?_(DEVICE|PORT|GID\w*)|UCX_(TRANSPORTS|DEVICES|LIBRARY)|FABRIC_(PROVIDER|DOMAIN|LIBRARY))=`)
 
 // cleanEnv keeps the user's settings from changing what a test means, and spares
 // each child the second that the race detector sleeps at exit.
