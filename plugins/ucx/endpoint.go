@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spindle-go/spindle/plugins"
@@ -22,6 +23,8 @@ const (
 	readFrom = 64 << 10
 	// napTime is the longest sleep of a worker that cannot count on being woken.
 	napTime = time.Millisecond
+	// dialTime is how long a handshake that has failed waits for the peer to dial.
+	dialTime = 200 * time.Millisecond
 	// armTries allows for an arming that only clears away an old signal.
 	armTries = 4
 )
@@ -36,7 +39,8 @@ const (
 // endpoint is a bridge.Endpoint and a bridge.Memory.
 type endpoint struct {
 	worker *ucp.Worker
-	err    error // a failure that is not UCX's
+	err    error  // a failure that is not UCX's
+	peer   []byte // its address, until dial
 	// deaf says that the peer's signals may not arrive. Those of shared memory go
 	// by abstract sockets, which belong to a network namespace.
 	deaf bool
@@ -67,11 +71,16 @@ func (e *endpoint) Connect(address []byte) error {
 	case len(address) <= addressHead:
 		return errors.New("the peer's address is too short")
 	}
-	if err := e.worker.Connect(address[addressHead:]); err != nil {
-		return err
-	}
-	e.deaf = le.Uint64(address[1:]) != networkNamespace() && slices.ContainsFunc(e.lanes(), lane.sharedMemory)
+	e.peer = slices.Clone(address)
 	return nil
+}
+
+// dial waits for the first packet, when both sides are set to see the connection
+// through. UCX 1.13 aborts on one that its peer has begun and then dropped.
+func (e *endpoint) dial() {
+	e.err = e.worker.Connect(e.peer[addressHead:])
+	e.deaf = le.Uint64(e.peer[1:]) != networkNamespace() && slices.ContainsFunc(e.lanes(), lane.sharedMemory)
+	e.peer = nil
 }
 
 func (e *endpoint) lanes() []lane { return lanesOf(e.worker.Describe()) }
@@ -83,6 +92,9 @@ func networkNamespace() (inode uint64) {
 }
 
 func (e *endpoint) Send(head, body []byte) plugins.Result {
+	if e.peer != nil {
+		e.dial()
+	}
 	if e.worker.Held() >= maxHeld {
 		return plugins.Full
 	}
@@ -169,8 +181,18 @@ func (e *endpoint) Rest() (time.Duration, bool) {
 }
 
 func (e *endpoint) Close() error {
-	if w := e.worker; !w.Heard() && e.direct.context.Library().AbortsMidway && slices.ContainsFunc(e.lanes(), lane.infiniBand) {
+	w, context := e.worker, e.direct.context
+	switch {
+	case w.Heard() || !context.Library().AbortsMidway:
+	case slices.ContainsFunc(e.lanes(), lane.infiniBand):
 		return w.Abandon()
+	case e.peer != nil && strings.Contains(context.Describe(), " tcp/"):
+		// The peer may be about to dial, and could abort if the port closed under it.
+		for end := time.Now().Add(dialTime); !w.Heard() && time.Now().Before(end); {
+			if !w.Progress() {
+				time.Sleep(napTime)
+			}
+		}
 	}
-	return e.worker.Close()
+	return w.Close()
 }

@@ -41,8 +41,8 @@ type Library struct {
 	c *C.sp_library
 	// Version is such as "1.13.1".
 	Version string
-	// AbortsMidway says that the library may abort the process if an endpoint on
-	// InfiniBand is closed while it connects. An assertion of 1.13's does.
+	// AbortsMidway says that the library may abort the process if either side
+	// leaves while an endpoint connects. Several assertions of 1.13's do.
 	AbortsMidway bool
 }
 

@@ -48,6 +48,7 @@ typedef struct sp_worker {
 	int status; // the first failure
 	int busy;   // buffers of the outbox and transfers that UCX has
 	int heard;  // a message has arrived
+	int spoken; // one of ours has left
 	uint32_t head, tail;
 	int inbox_free, outbox_free;
 	uint16_t inbox_stack[SP_INBOX], outbox_stack[SP_OUTBOX];

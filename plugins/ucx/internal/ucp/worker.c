@@ -11,6 +11,8 @@ enum {
 	WITH_CALLBACK = SP_UCP_OP_ATTR_FIELD_CALLBACK | SP_UCP_OP_ATTR_FIELD_USER_DATA,
 	// A forced close does not wait for the peer, so this bound is for safety only.
 	CLOSE_MS = 1000,
+	// The longest wait for a connection that is being made, before it is closed.
+	SETTLE_MS = 200,
 	// The most turns that go into emptying the transports before a close.
 	DRAIN_TURNS = 1024,
 };
@@ -44,7 +46,7 @@ static sp_status on_message(void *arg, const void *header, size_t header_length,
 static void on_sent(void *request, sp_status status, void *arg) {
 	sp_ticket *buffer = arg;
 	sp_worker *w = buffer->worker;
-	fail(w, status);
+	if (!fail(w, status)) w->spoken = 1;
 	w->outbox_stack[w->outbox_free++] = buffer->id;
 	w->busy--;
 	w->lib->ucp_request_free(request);
@@ -135,6 +137,7 @@ int sp_send(sp_worker *w, int channel, const void *head, size_t head_length, con
 		return SP_UCS_INPROGRESS;
 	}
 	w->outbox_stack[w->outbox_free++] = id;
+	if (!result) w->spoken = 1;
 	return fail(w, (intptr_t)result);
 }
 
@@ -212,6 +215,15 @@ static void drain(sp_worker *w) {
 	for (int i = 0; i < DRAIN_TURNS && sp_progress(w); i++) {}
 }
 
+// UCX 1.13 may abort if either side leaves while TCP connects. That is over
+// when a message has gone each way.
+static void settle(sp_worker *w) {
+	int64_t end = now_ms() + SETTLE_MS;
+	while (!(w->heard && w->spoken) && !w->status && now_ms() < end) {
+		if (!sp_progress(w)) sched_yield();
+	}
+}
+
 void sp_halt(sp_worker *w) {
 	if (!w->worker) return;
 	sp_ucp_request_param_t force = {.op_attr_mask = SP_UCP_OP_ATTR_FIELD_FLAGS, .flags = SP_UCP_EP_CLOSE_FLAG_FORCE};
@@ -219,10 +231,11 @@ void sp_halt(sp_worker *w) {
 		if (t->request && t->receives) w->lib->ucp_request_cancel(w->worker, t->request);
 	}
 	if (w->ep) {
+		settle(w);
 		// A socket that is closed with bytes unread takes back what it has sent.
-		drain(w);
+		if (w->heard) drain(w);
 		await(w, w->lib->ucp_ep_close_nbx(w->ep, &force));
-		drain(w);
+		if (w->heard) drain(w);
 	}
 	for (int id = 0; id < SP_TRANSFERS; id++) sp_finish(w, id);
 	w->lib->ucp_worker_destroy(w->worker);
