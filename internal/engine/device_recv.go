@@ -61,10 +61,11 @@ func (t *inbound) room() int {
 }
 
 // storeOnDevice takes a piece, and lets the link read on into the chunk that it is in.
+// A turn does not count those bytes, so it stops once too much waits for the GPU.
 func (t *inbound) storeOnDevice(d *transit, offset int, data []byte) {
 	c, end := t.lane.conn, t.room()
 	d.store(c, offset, end, data)
-	for n := -1; n != 0 && c.filler != nil && d.filled != 0 && d.err == nil; {
+	for n := -1; n != 0 && c.filler != nil && d.filled != 0 && d.err == nil && !c.throttled; {
 		n = c.filler.Fill(d.space(c, t.Moved(), end))
 		_, _ = t.Piece(n) // within Left, as the chunk is
 		d.wrote(c, n)
