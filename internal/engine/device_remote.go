@@ -86,8 +86,9 @@ type opening struct {
 	err   error
 }
 
-// acceptHandle takes the route. The handle is opened by the first operation, whose
-// buffer says with which driver.
+// acceptHandle takes the route from a peer that could have our own handles, and leaves
+// any other to frames. The handle is opened by the first operation, whose buffer says
+// with which driver.
 func (w *RemoteWindow) acceptHandle(a wire.Attached) error {
 	s, err := wire.ParseShared(a.Token)
 	if err != nil {
@@ -96,8 +97,13 @@ func (w *RemoteWindow) acceptHandle(a wire.Attached) error {
 	if int64(s.Length) != a.Size {
 		return errors.New("a window and its GPU memory differ in size")
 	}
-	if gate := w.c.openView(a.File, gateBytes, true, a.Detail); gate != nil {
+	// The file is taken in any case, or the link would keep it.
+	switch gate := w.c.openView(a.File, gateBytes, true, a.Detail); {
+	case gate == nil:
+	case w.c.mayShare():
 		w.device = &peerDevice{s, gate, map[*copier]*opening{}}
+	default:
+		gate.Close()
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ const (
 	shareCopied                    // the receiver waits for Conclude
 )
 
-// mayShare reports whether the peer may have handles. One opens a whole allocation,
+// mayShare reports whether handles may pass, either way. One opens a whole allocation,
 // for writing too, and cannot be taken back.
 func (c *Conn) mayShare() bool {
 	link, checks := c.passer.(plugins.UserChecker)

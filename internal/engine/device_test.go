@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -114,6 +115,30 @@ func TestOnlyTheSameUserOnALinkThatPassesFilesGetsHandles(t *testing.T) {
 	require.True(t, (&Conn{passer: &ableLink{}, gpu: deviceTraffic{known: true, sameUser: true}}).mayShare())
 	require.False(t, (&Conn{passer: &ableLink{}, gpu: deviceTraffic{known: true}}).mayShare())
 	require.False(t, (&Conn{gpu: deviceTraffic{known: true, sameUser: true}}).mayShare())
+}
+
+func TestOnlyTheSameUsersHandleOfAWindowIsTaken(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("a window's gate is shared memory, which needs Linux")
+	}
+	attached := wire.Attached{
+		Size: 64, Rights: uint8(plugins.MayWrite), OnDevice: true, Route: wire.ByHandle, File: 1,
+		Token: wire.Shared{Length: 64, Domain: "d", Handle: ones(8)}.Append(nil),
+	}
+	for _, sameUser := range []bool{true, false} {
+		require.ErrorContains(t, play(t, &scriptedLink{}, func(c *Conn) []*Request {
+			c.AllowDevices(sameUser)
+			c.e.lock()
+			defer c.e.unlock()
+			c.passer = &ableLink{}
+			w := &RemoteWindow{c: c}
+			require.NoError(t, w.acceptAttached(attached.Append(nil)))
+			require.Equal(t, sameUser, w.device != nil)
+			w.dropRoute()
+			c.passer = nil
+			return nil
+		}), "exited")
+	}
 }
 
 // It takes the race detector to see a failure.
