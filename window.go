@@ -37,7 +37,8 @@ func (a Access) String() string {
 }
 
 // Window is memory that peers with its key can read and change, without the
-// program taking part. Its methods are safe from many goroutines.
+// program taking part. Its methods are safe from many goroutines. A nil or zero
+// Window is none, and using it panics.
 type Window engine.Window
 
 func (w *Window) engine() *engine.Window { return (*engine.Window)(w) }

@@ -8,7 +8,7 @@ import (
 )
 
 // RemoteWindow is a peer's [Window], as one connection reaches it. Its methods are
-// safe from many goroutines.
+// safe from many goroutines. A nil or zero RemoteWindow is none, and using it panics.
 //
 // A blocking call returns when its operation has taken effect at the peer. If it
 // returns ctx's error it has changed nothing there; once an operation has begun,

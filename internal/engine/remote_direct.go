@@ -17,12 +17,20 @@ import (
 // reached without a lock. Whatever is wrong or unusual falls through to an
 // operation, which finds out why.
 
+// mapped leaves a nil window to the slow path too.
+func (w *RemoteWindow) mapped() *shared.View {
+	if w == nil {
+		return nil
+	}
+	return w.view.Load()
+}
+
 // Put writes data at off.
 func (w *RemoteWindow) Put(ctx context.Context, off int64, data []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if v := w.view.Load(); v != nil && !w.observed.Load() && w.bounds.allows(plugins.MayWrite, off, len(data)) && v.Enter() {
+	if v := w.mapped(); v != nil && !w.observed.Load() && w.bounds.allows(plugins.MayWrite, off, len(data)) && v.Enter() {
 		if len(data) == 8 { // a flag or a counter, for which the call would be most of the work
 			*(*[8]byte)(v.Data[off:]) = [8]byte(data)
 		} else {
@@ -38,7 +46,7 @@ func (w *RemoteWindow) Get(ctx context.Context, off int64, buf []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if v := w.view.Load(); v != nil && !w.observed.Load() && w.bounds.allows(plugins.MayRead, off, len(buf)) {
+	if v := w.mapped(); v != nil && !w.observed.Load() && w.bounds.allows(plugins.MayRead, off, len(buf)) {
 		if cpu.Copy(buf, v.Data[off:][:len(buf)]); v.Live() {
 			return nil
 		}
@@ -61,7 +69,7 @@ func (w *RemoteWindow) Atomic(ctx context.Context, kind AtomicKind, off int64, o
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	if v := w.view.Load(); v != nil && !w.observed.Load() && w.bounds.allows(plugins.MayAtomic, off, 8) && off&7 == 0 && v.Enter() {
+	if v := w.mapped(); v != nil && !w.observed.Load() && w.bounds.allows(plugins.MayAtomic, off, 8) && off&7 == 0 && v.Enter() {
 		switch word := combine.Word(v.Data[off:]); kind {
 		case FetchAdd:
 			was = word.Add(operand) - operand

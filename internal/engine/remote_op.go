@@ -45,6 +45,7 @@ type windowOp struct {
 var windowOps = sync.Pool{New: func() any { return new(windowOp) }}
 
 func (w *RemoteWindow) newOp(kind wire.Kind, off int64, in, out []byte) *windowOp {
+	w.mustBeMade()
 	op := windowOps.Get().(*windowOp)
 	op.w, op.kind, op.off, op.in, op.out, op.length = w, kind, off, in, out, max(len(in), len(out))
 	return op

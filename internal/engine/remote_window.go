@@ -41,6 +41,12 @@ type RemoteWindow struct {
 	closed   bool
 }
 
+func (w *RemoteWindow) mustBeMade() {
+	if w == nil || w.c == nil {
+		panic("spindle: the RemoteWindow is nil or zero: use one that Conn.Attach has returned without an error")
+	}
+}
+
 // remotes is a connection's RemoteWindows, by handle.
 type remotes struct {
 	byHandle []*RemoteWindow
@@ -169,6 +175,7 @@ func (c *Conn) acceptRevoke(handle uint16) error {
 
 // Close gives up the window, behind the operations that are pending.
 func (w *RemoteWindow) Close() {
+	w.mustBeMade()
 	e := w.c.e
 	e.lock()
 	defer e.unlock()
@@ -210,13 +217,20 @@ func (c *Conn) dropRoutes() {
 }
 
 // Size returns the window's length.
-func (w *RemoteWindow) Size() int64 { return w.bounds.size }
+func (w *RemoteWindow) Size() int64 {
+	w.mustBeMade()
+	return w.bounds.size
+}
 
 // Rights returns what the window allows.
-func (w *RemoteWindow) Rights() plugins.Rights { return w.bounds.rights }
+func (w *RemoteWindow) Rights() plugins.Rights {
+	w.mustBeMade()
+	return w.bounds.rights
+}
 
 // Direct reports whether there is a way around the peer's engine.
 func (w *RemoteWindow) Direct() bool {
+	w.mustBeMade()
 	w.c.e.lock()
 	defer w.c.e.mu.Unlock()
 	return w.view.Load() != nil || w.spare != nil || len(w.token) != 0
@@ -225,6 +239,7 @@ func (w *RemoteWindow) Direct() bool {
 // Flush waits for the pending operations, and returns the first failure of a
 // posted one since the last call.
 func (w *RemoteWindow) Flush(ctx context.Context) error {
+	w.mustBeMade()
 	if err := ctx.Err(); err != nil {
 		return err
 	}

@@ -41,6 +41,12 @@ type Window struct {
 	closeErr  error
 }
 
+func (w *Window) mustBeMade() {
+	if w == nil || w.e == nil {
+		panic("spindle: the Window is nil or zero: use one that Node.Expose, Alloc or ExposeDevice has returned without an error")
+	}
+}
+
 // bounds are what operations on a window must keep to. Both sides check them.
 type bounds struct {
 	size   int64
@@ -130,7 +136,10 @@ func (e *Engine) open(w *Window) (*Window, error) {
 }
 
 // Key returns a copy of the window's key.
-func (w *Window) Key() []byte { return append([]byte(nil), w.key[:]...) }
+func (w *Window) Key() []byte {
+	w.mustBeMade()
+	return append([]byte(nil), w.key[:]...)
+}
 
 // Rights returns what the window allows.
 func (w *Window) Rights() plugins.Rights { return w.bounds.rights }
@@ -139,10 +148,14 @@ func (w *Window) Rights() plugins.Rights { return w.bounds.rights }
 func (w *Window) Size() int64 { return w.bounds.size }
 
 // Bytes returns the window's memory.
-func (w *Window) Bytes() []byte { return w.mem }
+func (w *Window) Bytes() []byte {
+	w.mustBeMade()
+	return w.mem
+}
 
 // Word returns the 8 bytes at off.
 func (w *Window) Word(off int64) (*atomic.Uint64, error) {
+	w.mustBeMade()
 	if w.onDevice() {
 		return nil, fmt.Errorf("spindle: a word of GPU memory: %w", errors.ErrUnsupported)
 	}
@@ -158,6 +171,7 @@ func (w *Window) Word(off int64) (*atomic.Uint64, error) {
 // Close shuts out the three ways to the window in turn: frames, hardware and
 // mappings.
 func (w *Window) Close() error {
+	w.mustBeMade()
 	w.closeOnce.Do(func() {
 		e := w.e
 		e.lock()
