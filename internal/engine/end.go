@@ -93,7 +93,7 @@ func (c *Conn) end(cause error) {
 	}
 	c.ended = true
 	c.dropLink()
-	c.controls.frames, c.controls.head = nil, 0
+	c.controls.fifo = fifo[control]{}
 	c.failSends()
 
 	c.result = cause

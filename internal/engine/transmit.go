@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"errors"
-	"slices"
-
 	"github.com/spindle-go/spindle/internal/event"
 	"github.com/spindle-go/spindle/internal/wire"
 	"github.com/spindle-go/spindle/plugins"
@@ -184,83 +181,4 @@ func (c *Conn) unblock() {
 func (c *Conn) wantTurn() {
 	c.outgoing, c.onlyReaping = true, false
 	c.e.heat(c)
-}
-
-// control is a frame that needs no credit.
-type control struct {
-	op     uint32
-	arg    uint64
-	length int    // in the payload of Pull and Buffer
-	file   uint64 // in that of Buffer
-}
-
-// controls queues them while the link is full.
-type controls struct {
-	frames  []control
-	head    int
-	answers int // queued since it was last empty, other than withdrawals
-	body    [wire.MaxSpaceName]byte
-}
-
-func (q *controls) len() int { return len(q.frames) - q.head }
-
-// maxAnswers, with the number of envelopes that fit the budget, bounds what a
-// peer can make us queue without reading it.
-const maxAnswers = 1 << 16
-
-var errNotReading = errors.New("it sends requests and does not read the answers")
-
-// control queues a frame. The caller, or else the driver, transmits.
-func (c *Conn) control(f control) {
-	if c.ended || c.finSent && c.ackSent {
-		return
-	}
-	c.controls.frames = append(c.controls.frames, f)
-	if kind, _, _ := wire.ParseOp(f.op); kind != wire.Withdraw {
-		c.controls.answers++
-	}
-	c.wantTurn()
-}
-
-// remove drops the frames of those kinds.
-func (q *controls) remove(kinds ...wire.Kind) {
-	q.frames = slices.DeleteFunc(q.frames[q.head:], func(f control) bool { return slices.Contains(kinds, wire.Kind(f.op)) })
-	q.head = 0
-}
-
-func (c *Conn) checkAnswers() error {
-	if min(c.controls.answers, c.controls.len()) > maxAnswers+c.e.opts.ConnBudget/envelopeCharge {
-		return errNotReading
-	}
-	return nil
-}
-
-// putControls reports whether every control frame has gone.
-func (c *Conn) putControls() bool {
-	const keepFrames = 64
-	q := &c.controls
-	for ; q.head < len(q.frames); q.head++ {
-		f, body := q.frames[q.head], q.body[:0]
-		switch kind, _, space := wire.ParseOp(f.op); kind {
-		case wire.Pull:
-			body = wire.AppendLength(body, f.length)
-		case wire.Buffer:
-			body = wire.AppendAnnounce(body, f.file, f.length)
-		case wire.Space:
-			if l := c.outLanes[space]; l != nil { // a peer may answer what it has not seen
-				body = append(body, l.space.name...)
-			}
-		}
-		if !c.put(f.op, f.arg, body) {
-			if q.head > len(q.frames)/2 {
-				q.frames, q.head = append(q.frames[:0], q.frames[q.head:]...), 0
-			}
-			return false
-		}
-	}
-	q.frames, q.head, q.answers = q.frames[:0], 0, 0
-	if cap(q.frames) > keepFrames {
-		q.frames = nil
-	}
-	return true
 }
