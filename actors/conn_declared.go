@@ -110,11 +110,7 @@ func (a *connActor) declared(ctx actor.Context) {
 // making is the state of a declared connection that dials. The peer's dial may
 // come first, and then stops ours.
 func (a *connActor) making(ctx actor.Context) {
-	if o, ok := a.awaitJob(ctx); ok && o.err != nil {
-		a.conn.engine.Lose(o.err)
-	} else if ok {
-		a.establish(o)
-	}
+	a.awaitJob(ctx, a.establish, a.conn.engine.Lose)
 }
 
 // closeGrace is how long a closing node waits for a contact's handshake to end.

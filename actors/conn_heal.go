@@ -71,11 +71,7 @@ func (a *connActor) broken(cause error) {
 
 // healing lasts until the side that dialled has done so again.
 func (a *connActor) healing(ctx actor.Context) {
-	if o, ok := a.awaitJob(ctx); ok && o.err != nil {
-		a.conn.engine.Lose(o.err)
-	} else if ok {
-		a.healed(o)
-	}
+	a.awaitJob(ctx, a.healed, a.conn.engine.Lose)
 }
 
 func (a *connActor) healed(o outcome) {

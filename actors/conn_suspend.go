@@ -165,13 +165,15 @@ func (a *connActor) releaseLink() {
 }
 
 func (a *connActor) releasing(ctx actor.Context) {
-	if o, ok := a.awaitJob(ctx); ok && o.err != nil {
-		a.broken(fmt.Errorf("the link failed while it was suspended: %s", o.err.Error()))
-	} else if ok {
-		a.sock = o.sock
-		a.readSocket()
-		a.becomeSuspended()
-	}
+	a.awaitJob(ctx, a.socketReturned, func(err error) {
+		a.broken(fmt.Errorf("the link failed while it was suspended: %s", err.Error()))
+	})
+}
+
+func (a *connActor) socketReturned(o outcome) {
+	a.sock = o.sock
+	a.readSocket()
+	a.becomeSuspended()
 }
 
 func (a *connActor) becomeSuspended() {
@@ -233,9 +235,7 @@ func (a *connActor) resumeIfWanted() {
 }
 
 func (a *connActor) resuming(ctx actor.Context) {
-	if o, ok := a.awaitJob(ctx); ok && o.err != nil {
-		a.broken(fmt.Errorf("it could not be resumed: %s", o.err.Error()))
-	} else if ok {
-		a.useLink(o)
-	}
+	a.awaitJob(ctx, a.useLink, func(err error) {
+		a.broken(fmt.Errorf("it could not be resumed: %s", err.Error()))
+	})
 }
