@@ -6,7 +6,8 @@ import "github.com/spindle-go/spindle/internal/settings"
 type Setting struct {
 	// Variable is the environment variable, such as "SPINDLE_POLL".
 	Variable string
-	// Field is the field of Config, such as "Poll" or `Priorities["shm"]`.
+	// Field is the field of Config, such as "Poll" or `Priorities["shm"]`. It is
+	// empty for SPINDLE_FAULTS, which has none.
 	Field string
 	// Value is the value in force, written as the variable would take it. It
 	// is empty for a list or text that was not given, and "(hidden)" for a key.
@@ -21,7 +22,7 @@ type Setting struct {
 
 func listSettings(v *settings.Values) []Setting {
 	var list []Setting
-	for _, e := range v.Entries() {
+	for _, e := range append(v.Entries(), v.Faults) {
 		list = append(list, Setting{
 			Variable: e.Variable, Field: e.Field,
 			Value: e.Value, Default: e.Default,

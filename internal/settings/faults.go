@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spindle-go/spindle/plugins"
@@ -13,6 +14,10 @@ const faultsVariable = prefix + "FAULTS"
 
 // injectFaults wraps every plugin if a file of rules is named.
 func (v *Values) injectFaults(env environment, faults plugins.Faults) error {
+	v.Faults = Entry{
+		Variable: faultsVariable, Source: FromDefault,
+		Help: "The file of rules for faults to inject, in a program that imports plugins/fault.",
+	}
 	file := strings.TrimSpace(env[faultsVariable])
 	if file == "" {
 		return nil
@@ -24,6 +29,10 @@ func (v *Values) injectFaults(env environment, faults plugins.Faults) error {
 	wrap, err := faults(file)
 	if err != nil {
 		return fmt.Errorf("%s=%q: %w", faultsVariable, file, err)
+	}
+	v.Faults.Value, v.Faults.Source = file, FromEnvironment
+	if _, err := filePath.check(file); err != nil {
+		v.Faults.Value = strconv.Quote(file) // tools print it
 	}
 	for i, p := range v.Plugins {
 		v.Plugins[i].Plugin = wrap(p.Plugin)

@@ -3,17 +3,16 @@ package settings
 import (
 	"errors"
 	"fmt"
+
+	"github.com/spindle-go/spindle/internal/secure"
 )
 
-const (
-	minKeyBytes = 16
-	// hidden stands for a secret. It is too short to be taken for a key when
-	// it is pasted into the variable.
-	hidden = "(hidden)"
-)
+// hidden stands for a secret. It is too short to be taken for a key when
+// it is pasted into the variable.
+const hidden = "(hidden)"
 
 var sharedKey = kind[string]{
-	want:     fmt.Sprintf("at least %d bytes, such as spindle keygen prints", minKeyBytes),
+	want:     fmt.Sprintf("at least %d bytes, such as spindle keygen prints", secure.MinKeyBytes),
 	verbatim: true,
 	secret:   true,
 	parse:    parseAsIs,
@@ -24,7 +23,7 @@ var sharedKey = kind[string]{
 		return hidden
 	},
 	check: func(key string) (string, error) {
-		if len(key) < minKeyBytes {
+		if len(key) < secure.MinKeyBytes {
 			return "", errors.New("too short")
 		}
 		return key, nil

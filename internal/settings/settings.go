@@ -77,6 +77,8 @@ type Values struct {
 	Inspect        bool
 	// Plugins holds every known plugin: the allowed ones first, best first.
 	Plugins []Plugin
+	// Faults describes SPINDLE_FAULTS, which has no field and is not among the Entries.
+	Faults Entry
 	// Warnings are about variables that had no effect, for Open to log.
 	Warnings []string
 
