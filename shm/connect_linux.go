@@ -46,7 +46,7 @@ func (transport) Connect(_ context.Context, s plugins.Session) (plugins.Link, er
 
 // host is the listening side, which makes the segment.
 func host(s plugins.Session) (plugins.Link, error) {
-	note, err := recvNote(s)
+	note, err := local.DropFiles(s.Recv())
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func join(s plugins.Session) (plugins.Link, error) {
 		return nil, err
 	}
 	note, files, err := s.Recv()
-	defer closeAll(files)
+	defer local.CloseFiles(files)
 	if err != nil {
 		return nil, err
 	}
@@ -149,16 +149,4 @@ func takeDoorbell(f *os.File) (int, error) {
 		return -1, fmt.Errorf("keep the doorbell: %w", err)
 	}
 	return socket, nil
-}
-
-func recvNote(s plugins.Session) ([]byte, error) {
-	note, files, err := s.Recv()
-	closeAll(files)
-	return note, err
-}
-
-func closeAll(files []*os.File) {
-	for _, f := range files {
-		f.Close()
-	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/internal/rawio"
 )
 
@@ -60,7 +61,7 @@ func (l *link) readSocket() (int, unix.Errno) {
 	}
 	fs := &l.files
 	fs.seen += uint64(bytes.Count(l.rings[:n], []byte{fileByte}))
-	for _, f := range filesIn(l.oob[:oob]) {
+	for _, f := range local.FilesIn(l.oob[:oob]) {
 		if len(fs.kept) == maxKeptFiles || fs.kept[fs.seen] != nil {
 			f.Close()
 			continue

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -62,7 +63,7 @@ func giveOverMeeting(s plugins.Session, segment *os.File) (socket int, err error
 	if err := s.Send(note); err != nil {
 		return -1, err
 	}
-	if _, err := recvNote(s); err != nil {
+	if _, err := local.DropFiles(s.Recv()); err != nil {
 		return -1, err
 	}
 	if socket, err = m.admit(listener); err != nil {
@@ -120,7 +121,7 @@ func (m meeting) attend(s plugins.Session, socket int) (*os.File, error) {
 	if err := s.Send(nil); err != nil {
 		return nil, err
 	}
-	if _, err := recvNote(s); err != nil {
+	if _, err := local.DropFiles(s.Recv()); err != nil {
 		return nil, err
 	}
 	token, oob := make([]byte, tokenBytes), make([]byte, unix.CmsgSpace(4))
@@ -128,21 +129,10 @@ func (m meeting) attend(s plugins.Session, socket int) (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read from the peer's Unix socket: %w", err)
 	}
-	files := filesIn(oob[:oobn])
+	files := local.FilesIn(oob[:oobn])
 	if len(files) != 1 || subtle.ConstantTimeCompare(token, m.hostToken) != 1 {
-		closeAll(files)
+		local.CloseFiles(files)
 		return nil, errors.New("the peer's Unix socket did not answer with its token and a segment")
 	}
 	return files[0], nil
-}
-
-func filesIn(oob []byte) (files []*os.File) {
-	messages, _ := unix.ParseSocketControlMessage(oob) // written by the kernel
-	for _, m := range messages {
-		fds, _ := unix.ParseUnixRights(&m)
-		for _, fd := range fds {
-			files = append(files, os.NewFile(uintptr(fd), "spindle segment"))
-		}
-	}
-	return files
 }

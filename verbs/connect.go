@@ -9,6 +9,7 @@ import (
 	mathrand "math/rand/v2"
 	"time"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/plugins"
 	"github.com/spindle-go/spindle/verbs/internal/ibv"
 )
@@ -96,11 +97,7 @@ func exchange(s plugins.Session, note []byte) ([]byte, error) {
 	if err := s.Send(note); err != nil {
 		return nil, err
 	}
-	note, files, err := s.Recv()
-	for _, f := range files {
-		f.Close()
-	}
-	return note, err
+	return local.DropFiles(s.Recv())
 }
 
 // keepStep returns when the peer has come as far.

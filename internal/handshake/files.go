@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -36,14 +37,7 @@ func (c fileCarrier) Read(buf []byte) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	// The kernel wrote these, so only a message of another type fails to parse.
-	messages, _ := unix.ParseSocketControlMessage(control[:controlLen])
-	for i := range messages {
-		fds, _ := unix.ParseUnixRights(&messages[i])
-		for _, fd := range fds {
-			s.files = append(s.files, os.NewFile(uintptr(fd), "file from the peer"))
-		}
-	}
+	s.files = append(s.files, local.FilesIn(control[:controlLen])...)
 	// A part of the files would be mistaken for others, so a note has all or none.
 	if s.cut || flags&unix.MSG_CTRUNC != 0 || len(s.files) > plugins.MaxFiles {
 		s.dropFiles()
@@ -114,12 +108,6 @@ func withDescriptors(files []*os.File, fds []int, f func([]int)) error {
 }
 
 func (s *stream) dropFiles() {
-	closeFiles(s.files)
+	local.CloseFiles(s.files)
 	s.files, s.cut = nil, false
-}
-
-func closeFiles(files []*os.File) {
-	for _, f := range files {
-		f.Close()
-	}
 }

@@ -72,11 +72,8 @@ func (r Refusal) Is(target error) bool {
 	return r.Code == codeUnauthorized && target == errs.ErrUnauthorized
 }
 
-// unauthorized is an errs.ErrUnauthorized in words of its own.
-type unauthorized string
-
-func (u unauthorized) Error() string { return string(u) }
-func (unauthorized) Unwrap() error   { return errs.ErrUnauthorized }
+// unauthorized returns an errs.ErrUnauthorized in words of its own.
+func unauthorized(text string) error { return errs.Reworded(text, errs.ErrUnauthorized) }
 
 func (l Local) hello() Hello {
 	h := Hello{Name: l.Name, ID: l.ID, PeerTimeout: l.PeerTimeout, Want: l.Want, Features: l.Features, Terms: l.Terms}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -118,7 +119,7 @@ func (s *session) nextNote() (message, bool) {
 		}
 		s.theirs = &v
 	case s.received == maxNotes:
-		closeFiles(m.files)
+		local.CloseFiles(m.files)
 		s.recvErr = violation("an attempt has more than %d notes", maxNotes)
 	default:
 		s.received++
@@ -151,7 +152,7 @@ func (s *session) settle(connectErr error) (ours, theirs verdict, err error) {
 		return ours, theirs, err
 	}
 	for note, ok := s.nextNote(); ok; note, ok = s.nextNote() {
-		closeFiles(note.files)
+		local.CloseFiles(note.files)
 	}
 	if s.recvErr != nil {
 		return ours, theirs, s.recvErr

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/internal/secure"
 	"github.com/spindle-go/spindle/plugins"
 )
@@ -135,13 +136,20 @@ func (s *stream) next() (message, error) {
 	return m, nil
 }
 
+// skip reads a message, and drops it with its files.
+func (s *stream) skip() error {
+	m, err := s.next()
+	local.CloseFiles(m.files)
+	return err
+}
+
 // expect reads a message of kind k into body.
 func (s *stream) expect(k kind, body any) error {
 	m, err := s.next()
 	if err != nil {
 		return err
 	}
-	closeFiles(m.files)
+	local.CloseFiles(m.files)
 	return s.decode(m, k, body)
 }
 

@@ -66,8 +66,7 @@ func (s *stream) authenticate(local Local, agreed []byte) error {
 	const rule = "an abstract socket admits only the same user: set SPINDLE_KEY on both sides, or use unix:/path"
 	if !s.dialer {
 		// The hello is taken unparsed, so that the dialler can finish writing it.
-		if hello, err := s.next(); err == nil {
-			closeFiles(hello.files)
+		if s.skip() == nil {
 			_ = s.send(kindRefusal, Refusal{Reason: rule, Code: codeUnauthorized}) // a dialler that is gone needs no reason
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-go/spindle/internal/errs"
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/internal/secure"
 	"github.com/spindle-go/spindle/plugins"
 )
@@ -42,7 +43,7 @@ func TestFilesStayWithTheirNoteUnderTLS(t *testing.T) {
 			_, files, err := s.Recv()
 			assert.NoError(t, err)
 			assert.Len(t, files, n)
-			closeFiles(files)
+			local.CloseFiles(files)
 		}
 		return nil
 	})}}

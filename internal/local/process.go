@@ -1,5 +1,7 @@
-// Package local asks the kernel about this host's Unix sockets: which there are, and who is
-// at the other end of one. Every "same user only" check is SameUser.
+// Package local asks the kernel about this host's Unix sockets: which there are, who is at
+// the other end of one, and which files have come through it.
+//
+// Every "same user only" check is SameUser, which says no wherever the kernel leaves a doubt.
 package local
 
 import (

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/plugins"
 	"github.com/spindle-go/spindle/plugins/tcp"
 )
@@ -160,7 +161,7 @@ func TestSessionCarriesNotesAndFilesWithinTheLimits(t *testing.T) {
 	require.Len(t, files, 1)
 	_, err = files[0].WriteString("through")
 	require.NoError(t, err)
-	closeFiles(append(files, w))
+	local.CloseFiles(append(files, w))
 	got, err := io.ReadAll(r)
 	require.NoError(t, err)
 	require.Equal(t, "through", string(got))

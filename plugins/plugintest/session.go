@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -115,7 +116,7 @@ func (s *session) Recv() (note []byte, files []*os.File, err error) {
 		_, err = io.ReadFull(s.conn, note)
 	}
 	if err != nil {
-		closeFiles(files)
+		local.CloseFiles(files)
 		return nil, nil, err
 	}
 	return note, files, nil
@@ -127,14 +128,7 @@ func readWithFiles(conn *net.UnixConn, b []byte) (n int, files []*os.File, err e
 	if err != nil {
 		return 0, nil, err
 	}
-	messages, err := unix.ParseSocketControlMessage(oob[:oobn])
-	for i := range messages {
-		fds, _ := unix.ParseUnixRights(&messages[i]) // other kinds carry no files
-		for _, fd := range fds {
-			files = append(files, os.NewFile(uintptr(fd), "passed file"))
-		}
-	}
-	return n, files, err
+	return n, local.FilesIn(oob[:oobn]), nil
 }
 
 // finish tells the peer that Connect has returned, and discards its notes until
@@ -148,13 +142,7 @@ func (s *session) finish() error {
 		if err != nil && !s.peerDone {
 			return err
 		}
-		closeFiles(files)
+		local.CloseFiles(files)
 	}
 	return nil
-}
-
-func closeFiles(files []*os.File) {
-	for _, f := range files {
-		f.Close()
-	}
 }

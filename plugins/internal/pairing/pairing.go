@@ -8,6 +8,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -48,7 +49,7 @@ func (t *Table) invite(s plugins.Session) (plugins.Link, error) {
 
 	err := s.Send([]byte(token))
 	if err == nil {
-		_, err = recvNote(s)
+		_, err = local.DropFiles(s.Recv())
 	}
 
 	t.mu.Lock()
@@ -58,7 +59,7 @@ func (t *Table) invite(s plugins.Session) (plugins.Link, error) {
 }
 
 func (t *Table) join(s plugins.Session, newPair func() (a, b plugins.Link)) (plugins.Link, error) {
-	token, err := recvNote(s)
+	token, err := local.DropFiles(s.Recv())
 	if err != nil {
 		return nil, err
 	}
@@ -72,12 +73,4 @@ func (t *Table) join(s plugins.Session, newPair func() (a, b plugins.Link)) (plu
 		return nil, nil
 	}
 	return end, s.Send(nil)
-}
-
-func recvNote(s plugins.Session) ([]byte, error) {
-	note, files, err := s.Recv()
-	for _, f := range files {
-		f.Close()
-	}
-	return note, err
 }

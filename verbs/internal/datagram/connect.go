@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spindle-go/spindle/internal/local"
 	"github.com/spindle-go/spindle/plugins"
 )
 
@@ -45,10 +46,7 @@ func exchange(s plugins.Session, ours []byte) ([]byte, error) {
 	if err := s.Send(ours); err != nil {
 		return nil, err
 	}
-	theirs, files, err := s.Recv()
-	for _, f := range files {
-		f.Close()
-	}
+	theirs, err := local.DropFiles(s.Recv())
 	switch {
 	case err != nil:
 		return nil, err
