@@ -67,9 +67,10 @@ type Link interface {
 	Flush() bool
 
 	// Recv returns the next frame, or nil if there is none yet. The frame is
-	// valid until the next call of Recv, Fill, Arm or Trim. An error comes
-	// only after every whole frame that had arrived, and is final. Any error will
-	// do for the peer's Close: frames tell the engine whether that was orderly.
+	// valid until the next call of Recv, Fill, Arm, Trim, Accessor.Halt or Close.
+	// An error comes only after every whole frame that had arrived, and is final.
+	// Any error will do for the peer's Close: frames tell the engine whether that
+	// was orderly.
 	Recv() (*Frame, error)
 
 	// Arm is called before the engine stops polling the link. If it returns
