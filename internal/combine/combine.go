@@ -78,7 +78,7 @@ func (r Rule) Apply(mem, values, old []byte) {
 	order := binary.LittleEndian
 	for i, size := 0, r.Type.Size(); i < len(values); i += size {
 		if size == 8 {
-			if was := r.Word(Word(mem[i:]), order.Uint64(values[i:])); old != nil {
+			if was := r.word(Word(mem[i:]), order.Uint64(values[i:])); old != nil {
 				order.PutUint64(old[i:], was)
 			}
 		} else if was := r.half(half(mem[i:]), order.Uint32(values[i:])); old != nil {
@@ -87,8 +87,8 @@ func (r Rule) Apply(mem, values, old []byte) {
 	}
 }
 
-// Word applies a rule on 8 bytes to one element, and returns what that was.
-func (r Rule) Word(element *atomic.Uint64, value uint64) uint64 {
+// word applies a rule on 8 bytes to one element, and returns what that was.
+func (r Rule) word(element *atomic.Uint64, value uint64) uint64 {
 	switch {
 	case r.Op == Sum && r.Type != Float64:
 		return element.Add(value) - value

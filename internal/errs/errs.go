@@ -1,5 +1,6 @@
 // Package errs holds the sentinel errors that the root package exports, so that
-// every layer can return them.
+// every layer can return them. Each exists once, and is tested with errors.Is. The
+// package imports nothing of Spindle.
 package errs
 
 import "errors"

@@ -1,5 +1,8 @@
 // Package event is what the engine reports while it is observed, and what hooks,
 // profiles and traces are made of.
+//
+// An Event is lent for one call, under the engine's lock. The numbers of the kinds
+// up to Custom are public, as the root package's HookKind, and never change.
 package event
 
 // Kind says what has happened.

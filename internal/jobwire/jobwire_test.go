@@ -52,7 +52,7 @@ func TestAFamilyIsClaimedOnceAndUntilItsListenerCloses(t *testing.T) {
 	require.NoError(t, err)
 	_, err = Listen(7)
 	assert.ErrorIs(t, err, ErrTaken)
-	families, err := Families()
+	families, err := claimedFamilies()
 	assert.NoError(t, err)
 	assert.Equal(t, []uint16{7}, families)
 

@@ -11,7 +11,7 @@ import (
 // List describes this user's launches, by family. With an error it still returns
 // those that answered before ctx ended.
 func List(ctx context.Context) ([]Launch, error) {
-	families, err := Families()
+	families, err := claimedFamilies()
 	if err != nil {
 		return nil, err
 	}

@@ -68,8 +68,8 @@ func Listen(family uint16) (*net.UnixListener, error) {
 	return net.ListenUnix("unix", &net.UnixAddr{Name: address})
 }
 
-// Families lists the families that this user's launchers have claimed.
-func Families() ([]uint16, error) {
+// claimedFamilies lists the families that this user's launchers have claimed.
+func claimedFamilies() ([]uint16, error) {
 	names, err := socketNames()
 	if err != nil {
 		return nil, fmt.Errorf("look for launchers: %w", err)

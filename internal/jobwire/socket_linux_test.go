@@ -22,7 +22,7 @@ func TestAnAbstractSocketIsListed(t *testing.T) {
 	}
 	defer func() { assert.NoError(t, listener.Close()) }()
 	assert.Equal(t, byte('@'), Address(family)[0])
-	families, err := Families()
+	families, err := claimedFamilies()
 	require.NoError(t, err)
 	assert.Contains(t, families, family)
 }

@@ -10,13 +10,12 @@
 package shared
 
 import (
-	"errors"
 	"sync/atomic"
 	"time"
 )
 
-// Seats is how many a header has. Peers beyond that many share them.
-const Seats = 31
+// seatCount is how many seats a header has. Peers beyond that many share them.
+const seatCount = 31
 
 // A seat counts its peers' writes that are under way, below these bits.
 const (
@@ -34,7 +33,7 @@ type header struct {
 	open    atomic.Uint64 // 1 until the owner begins to close
 	returns atomic.Uint64 // of a loan: how often its borrower has given it back
 	_       [112]byte
-	seats   [Seats]seat
+	seats   [seatCount]seat
 }
 
 type seat struct {
@@ -52,33 +51,4 @@ func (s *seat) vacate(deadline time.Time) bool {
 		time.Sleep(50 * time.Microsecond)
 	}
 	return true
-}
-
-// A process that runs out of mappings or of address space dies in Go's allocator,
-// so peers must not be able to bring it there.
-const (
-	maxMappings    = 16384
-	maxMappedBytes = 16 << 40
-	// MaxBytes is the size limit of one Block.
-	MaxBytes = 1 << 40
-)
-
-var (
-	mappings, mappedBytes atomic.Int64
-
-	errTooMany = errors.New("the process has its limit of shared mappings")
-)
-
-// reserve counts a mapping of n bytes, unless that would be too much.
-func reserve(n int) error {
-	if count, bytes := mappings.Add(1), mappedBytes.Add(int64(n)); count > maxMappings || bytes > maxMappedBytes {
-		unreserve(n)
-		return errTooMany
-	}
-	return nil
-}
-
-func unreserve(n int) {
-	mappings.Add(-1)
-	mappedBytes.Add(int64(-n))
 }

@@ -36,7 +36,7 @@ func Open(f *os.File, size int, writable bool, seat uint8) (*View, error) {
 		return nil, err
 	}
 	h := headerOf(span)
-	return &View{Data: span[pageBytes:][:size:size], header: h, seat: &h.seats[seat%Seats], span: span}, nil
+	return &View{Data: span[pageBytes:][:size:size], header: h, seat: &h.seats[seat%seatCount], span: span}, nil
 }
 
 // Live reports whether what has just been read from Data was the Block's.

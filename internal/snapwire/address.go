@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// EnvScope is the variable that keeps launchers apart. A tool sees only the nodes that
+	// envScope is the variable that keeps launchers apart. A tool sees only the nodes that
 	// have the same value as it has.
-	EnvScope = "SPINDLE_JOB_DIR"
+	envScope = "SPINDLE_JOB_DIR"
 	// idLength keeps a name short enough for a path.
 	idLength = 12
 )
@@ -33,7 +33,7 @@ type Socket struct {
 func KeyOf(nodeID string) string { return nodeID[:min(len(nodeID), idLength)] }
 
 func namePrefix() string {
-	scope := os.Getenv(EnvScope)
+	scope := os.Getenv(envScope)
 	if absolute, err := filepath.Abs(scope); scope != "" && err == nil {
 		scope = absolute
 	}

@@ -26,7 +26,7 @@ func named(name string) func(context.Context, Request) Reply {
 
 // serving starts a server in a scope of the test's own.
 func serving(t *testing.T, answer func(context.Context, Request) Reply) (Socket, func()) {
-	t.Setenv(EnvScope, t.TempDir())
+	t.Setenv(envScope, t.TempDir())
 	id := rand.Text()
 	stop, err := Serve(id, answer)
 	require.NoError(t, err)
@@ -55,7 +55,7 @@ func TestANodeIsFoundInItsScopeUntilItStops(t *testing.T) {
 	}
 	assert.Equal(t, []Socket{s}, listed())
 	t.Run("elsewhere", func(t *testing.T) {
-		t.Setenv(EnvScope, t.TempDir())
+		t.Setenv(envScope, t.TempDir())
 		assert.Empty(t, listed())
 	})
 	stop()

@@ -45,7 +45,7 @@ func TestAnotherUserGetsNothing(t *testing.T) {
 }
 
 func TestAnotherUsersSocketIsNotBelieved(t *testing.T) {
-	t.Setenv(EnvScope, t.TempDir())
+	t.Setenv(envScope, t.TempDir())
 	s := Socket{1, "key"}
 	address := s.address()
 	var l net.Listener

@@ -1,5 +1,6 @@
 // Package self is the plugin for a node that dials itself. Its link is a pair
-// of rings on the heap, and makes no system call.
+// of rings on the heap, and makes no system call. It declines any other node, also
+// one of the same process.
 package self
 
 import (

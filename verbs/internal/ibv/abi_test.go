@@ -80,7 +80,7 @@ func TestDeclarationsAgreeWithTheHeader(t *testing.T) {
 		"QP_MAX_QP_RD_ATOMIC": setReadsOut, "QP_MIN_RNR_TIMER": setBusyDelay, "QP_SQ_PSN": setSendPSN,
 		"QP_MAX_DEST_RD_ATOMIC": setReadsIn, "QP_DEST_QPN": setPeer,
 		"WC_SUCCESS": Success, "WC_LOC_LEN_ERR": statusLength, "WC_LOC_PROT_ERR": statusProtection,
-		"WC_WR_FLUSH_ERR": Flushed, "WC_REM_INV_REQ_ERR": statusInvalid, "WC_REM_ACCESS_ERR": statusAccess,
+		"WC_WR_FLUSH_ERR": statusFlushed, "WC_REM_INV_REQ_ERR": statusInvalid, "WC_REM_ACCESS_ERR": statusAccess,
 		"WC_REM_OP_ERR": statusRemote, "WC_RETRY_EXC_ERR": statusRetries, "WC_RNR_RETRY_EXC_ERR": statusBusy,
 	} {
 		claim("IBV_%s == %d", name, value)

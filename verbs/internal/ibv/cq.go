@@ -83,7 +83,7 @@ const (
 	Success          Status = 0
 	statusLength     Status = 1
 	statusProtection Status = 4
-	Flushed          Status = 5
+	statusFlushed    Status = 5
 	statusInvalid    Status = 9
 	statusAccess     Status = 10
 	statusRemote     Status = 11
@@ -99,7 +99,7 @@ func (s Status) String() string {
 		return "a message was too long for its buffer"
 	case statusProtection:
 		return "our card refused access to local memory"
-	case Flushed:
+	case statusFlushed:
 		return "the queue pair has failed"
 	case statusInvalid:
 		return "the peer's card found a request invalid"

@@ -13,8 +13,8 @@ import (
 	"github.com/spindle-go/spindle/plugins"
 )
 
-// Patience is how long something that must happen is waited for.
-const Patience = time.Minute
+// patience is how long something that must happen is waited for.
+const patience = time.Minute
 
 // Open opens p until the test ends.
 func Open(t testing.TB, p plugins.Plugin) plugins.Transport {
@@ -96,7 +96,7 @@ func (e *End) Sleep(room bool) error {
 	select {
 	case <-e.woken:
 		return nil
-	case <-time.After(Patience):
+	case <-time.After(patience):
 		return errors.New("an armed link was not woken")
 	}
 }
