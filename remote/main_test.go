@@ -1,15 +1,12 @@
 package remote
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -20,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/internal/testkit"
 	"github.com/spindle-go/spindle/plugins"
 	"github.com/spindle-go/spindle/plugins/fault"
 	"github.com/spindle-go/spindle/plugins/tcp"
@@ -67,21 +65,8 @@ func runChild(args []string) error {
 
 func startChild(t *testing.T, args ...string) (address string, kill func()) {
 	t.Helper()
-	cmd := exec.Command(os.Args[0])
-	cmd.Env, cmd.Stderr = append(os.Environ(), childVariable+"="+strings.Join(args, " ")), os.Stderr
-	_, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	out, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	kill = sync.OnceFunc(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
-	t.Cleanup(kill)
-	line, err := bufio.NewReader(out).ReadString('\n')
-	require.NoError(t, err)
-	return strings.TrimSpace(line), kill
+	c := testkit.StartChild(t, childVariable+"="+strings.Join(args, " "))
+	return c.Addr, c.Kill
 }
 
 func eachPlugin(t *testing.T, f func(t *testing.T, plugin string)) {
@@ -119,28 +104,11 @@ func echo(c actor.Context) {
 	}
 }
 
-type logBuffer struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buf.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buf.String()
-}
-
 // member is a node with a remote, and an actor "echo".
 type member struct {
 	*Remote
 	t      *testing.T
-	logs   *logBuffer
+	logs   *testkit.Log
 	dead   chan *actor.DeadLetterEvent
 	events chan event
 }
@@ -153,9 +121,9 @@ type setup struct {
 	node   spindle.Config
 }
 
-func openNode(t *testing.T, s setup) (*spindle.Node, *logBuffer) {
+func openNode(t *testing.T, s setup) (*spindle.Node, *testkit.Log) {
 	t.Helper()
-	logs := &logBuffer{}
+	logs := &testkit.Log{}
 	logger := zerolog.New(logs).Level(zerolog.WarnLevel)
 	s.node.IgnoreEnv, s.node.Logger = true, &logger
 	if s.faults != nil {

@@ -13,7 +13,7 @@ import (
 func BenchmarkCall(b *testing.B) {
 	for _, plugin := range pluginNames() {
 		r := newRig(b, plugin)
-		c := r.client(r.node(), ClientConfig{}, startChild(b, plugin, "127.0.0.1:0").addr)
+		c := r.client(r.node(), ClientConfig{}, startChild(b, plugin, "127.0.0.1:0").Addr)
 		require.NoError(b, c.Ready(r.ctx))
 		for _, method := range []string{"echo", "poller"} {
 			for _, callers := range []int{1, 64} {

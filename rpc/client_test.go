@@ -75,18 +75,18 @@ func TestCallsGoToTheServersThatAreThereInTurn(t *testing.T) {
 func TestACallToAKilledServerHasAnUnknownOutcomeAndIsNotRetried(t *testing.T) {
 	onEachPlugin(t, func(t *testing.T, r *rig) {
 		process := startChild(t, r.plugin, r.place())
-		c := r.client(r.node(), ClientConfig{MaxBackoff: 20 * time.Millisecond}, process.addr)
+		c := r.client(r.node(), ClientConfig{MaxBackoff: 20 * time.Millisecond}, process.Addr)
 		result := start(r.ctx, c, "hang", []byte("started"))
-		require.True(t, process.lines.Scan())
-		require.NoError(t, process.cmd.Process.Kill())
+		require.True(t, process.Lines.Scan())
+		require.NoError(t, process.Cmd.Process.Kill())
 		err := next(t, result)
 		assert.ErrorIs(t, err, ErrOutcomeUnknown)
 		assert.ErrorIs(t, err, spindle.ErrPeerLost)
 
-		_ = process.cmd.Wait()
+		_ = process.Cmd.Wait()
 		s := r.server(r.node(), ServerConfig{})
 		g := r.gate(s, "hang")
-		r.listen(s, process.addr)
+		r.listen(s, process.Addr)
 		r.echoes(c)
 		assert.Empty(t, g.entered)
 	})

@@ -213,8 +213,8 @@ func TestAHundredGracefulRestartsOfAProcessFailNoCallAndRunNoneTwice(t *testing.
 	for i := range restarts + 1 {
 		process := startChild(t, plugins[i%len(plugins)], addr)
 		var stopping sync.WaitGroup
-		for n := 0; process.lines.Scan(); n++ {
-			l.ran(process.lines.Text())
+		for n := 0; process.Lines.Scan(); n++ {
+			l.ran(process.Lines.Text())
 			if n != 10+i%20 {
 				continue
 			}
@@ -222,11 +222,11 @@ func TestAHundredGracefulRestartsOfAProcessFailNoCallAndRunNoneTwice(t *testing.
 				if i == restarts {
 					l.stop()
 				}
-				process.stdin.Close()
+				process.Input.Close()
 			})
 		}
 		stopping.Wait()
-		require.NoError(t, process.cmd.Wait())
+		require.NoError(t, process.Cmd.Wait())
 		require.False(t, t.Failed())
 	}
 	l.eachRanOnce(t)

@@ -1,13 +1,11 @@
 package rpc
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -20,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 // patience bounds every wait that should end at once.
@@ -88,27 +87,8 @@ func childMain(addr, plugin string) error {
 	return server.Shutdown(context.Background())
 }
 
-type child struct {
-	cmd   *exec.Cmd
-	stdin io.Closer
-	lines *bufio.Scanner
-	addr  string
-}
-
-func startChild(t testing.TB, plugin, addr string) *child {
-	cmd := exec.Command(os.Args[0])
-	cmd.Env = append(os.Environ(), "RPC_TEST_LISTEN="+addr, "RPC_TEST_PLUGIN="+plugin, "GORACE=atexit_sleep_ms=0")
-	cmd.Stderr = os.Stderr
-	stdin, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	stdout, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-	c := &child{cmd: cmd, stdin: stdin, lines: bufio.NewScanner(stdout)}
-	require.True(t, c.lines.Scan(), "the server process gave no address")
-	c.addr = c.lines.Text()
-	return c
+func startChild(t testing.TB, plugin, addr string) *testkit.Child {
+	return testkit.StartChild(t, "RPC_TEST_LISTEN="+addr, "RPC_TEST_PLUGIN="+plugin)
 }
 
 func pluginNames() []string {
@@ -123,13 +103,13 @@ type rig struct {
 	testing.TB
 	ctx    context.Context
 	plugin string
-	log    *logBuffer
+	log    *testkit.Log
 }
 
 func newRig(t testing.TB, plugin string) *rig {
 	ctx, cancel := context.WithTimeout(context.Background(), 4*patience)
 	t.Cleanup(cancel)
-	return &rig{TB: t, ctx: ctx, plugin: plugin, log: &logBuffer{}}
+	return &rig{TB: t, ctx: ctx, plugin: plugin, log: &testkit.Log{}}
 }
 
 func onEachPlugin(t *testing.T, test func(*testing.T, *rig)) {
@@ -282,23 +262,6 @@ func (c *Client) inFlight() (n int) {
 		l.mu.Unlock()
 	}
 	return n
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 func pattern(n int) []byte {

@@ -1,13 +1,10 @@
 package stream
 
 import (
-	"bufio"
 	"context"
 	"io"
 	"net"
 	"os"
-	"os/exec"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -17,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 func TestStreamsToOneAddressShareAConnectionUntilItIsUnused(t *testing.T) {
@@ -49,21 +47,8 @@ func TestStreamsToOneAddressShareAConnectionUntilItIsUnused(t *testing.T) {
 
 func startServer(t *testing.T, addr string) (kill func(), bound string) {
 	t.Helper()
-	cmd := exec.Command(os.Args[0])
-	cmd.Env, cmd.Stderr = append(os.Environ(), serverVariable+"="+addr), os.Stderr
-	_, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	stdout, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	kill = sync.OnceFunc(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
-	t.Cleanup(kill)
-	line, err := bufio.NewReader(stdout).ReadString('\n')
-	require.NoError(t, err)
-	return kill, strings.TrimSpace(line)
+	c := testkit.StartChild(t, serverVariable+"="+addr)
+	return c.Kill, c.Addr
 }
 
 // socketAddr is an address that no other program takes while it is free.
