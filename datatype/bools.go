@@ -5,12 +5,17 @@ package datatype
 // to neither, and index beyond a table. It returns at once if T has no bools, or
 // is a type that Bytes refuses. The receiving calls of this package do it themselves.
 func NormalizeBools[T any](s []T) {
-	l, err := Of[T]()
-	if err != nil || !l.hasBools {
-		return
+	if l, err := Of[T](); err == nil && l.hasBools {
+		l.normalize(memory(s), len(s))
 	}
-	all := l.plan.repeated(len(s), l.extent)
-	all.normalize(memory(s), 0)
+}
+
+// normalize is NormalizeBools for the first count instances in mem.
+func (l *Layout) normalize(mem []byte, count int) {
+	if l.hasBools {
+		all := l.plan.repeated(count, l.extent)
+		all.normalize(mem, 0)
+	}
 }
 
 func (s *step) normalize(buf []byte, at int) {

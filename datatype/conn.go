@@ -26,16 +26,17 @@ func RecvSlice[T any](ctx context.Context, c *spindle.Conn, m spindle.Match, buf
 	if err != nil {
 		return spindle.Status{}, err
 	}
-	c.Space().LabelRecvs(m, len(buf)*l.extent, l)
-	st, err := c.Recv(ctx, m, memory(buf))
+	mem := memory(buf)
+	c.Space().LabelRecvs(m, len(mem), l)
+	st, err := c.Recv(ctx, m, mem)
 	if err != nil {
-		NormalizeBools(buf) // a transfer that failed may have written any of it
+		l.normalize(mem, len(buf)) // a transfer that failed may have written any of it
 		return st, err
 	}
 	if st.N == 0 {
 		return st, nil
 	}
-	NormalizeBools(buf[:(st.N-1)/l.extent+1])
+	l.normalize(mem, (st.N-1)/l.extent+1)
 	if st.N%l.extent != 0 {
 		return st, fmt.Errorf("datatype: receive from %s: %d bytes are no whole number of %s, which has %d", c, st.N, l, l.extent)
 	}

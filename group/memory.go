@@ -1,12 +1,27 @@
 package group
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/spindle-go/spindle/datatype"
+)
 
 // Invariant: T holds no pointer, and the bytes are a slice of T or a whole buffer of ours or the node's, cut
 // at multiples of T's size. So they are aligned, and any bits that a peer puts there
 // are harmless to the collector.
 
-func bytesOf[T Number](vals []T) []byte {
+func bytesOf[T Number](vals []T) []byte { return memory(vals) }
+
+// typedBytes is [datatype.Bytes] and [datatype.Of] in one look-up.
+func typedBytes[T any](vals []T) ([]byte, *datatype.Layout, error) {
+	l, err := datatype.Of[T]()
+	if err != nil {
+		return nil, nil, err
+	}
+	return memory(vals), l, nil
+}
+
+func memory[T any](vals []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(vals))), len(vals)*int(unsafe.Sizeof(vals[0])))
 }
 
