@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/group"
 	"github.com/spindle-go/spindle/observe/metrics"
 )
 
@@ -129,6 +130,29 @@ func TestCountersOutliveConnectionsResetsAndTheNode(t *testing.T) {
 			require.NoError(t, w.Close())
 			assert.Subset(t, w.scrape(), want)
 		}
+	}
+}
+
+func TestAPeerThatGainsARankIsNotCountedTwice(t *testing.T) {
+	w := watch(t)
+	require.NoError(t, w.StartProfile(2))
+	peer, out, _ := w.connect("peer")
+	require.NoError(t, out.Send(w.ctx, 1, make([]byte, 10)))
+	require.Subset(t, w.scrape(), map[string]float64{"traffic_bytes_total external peer": 10})
+
+	own, err := w.Listen("127.0.0.1:0")
+	require.NoError(t, err)
+	g, err := group.New(w.ctx, w.Node, group.Roster{ID: "world", Members: []spindle.Contact{
+		{Name: w.Name(), ID: w.ID(), Addr: own.Addr()}, {Name: peer.Name(), ID: peer.ID(), Addr: out.RemoteAddr()},
+	}})
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, g.Close()) }()
+	for sent := 1.0; sent <= 2; sent++ {
+		require.NoError(t, out.Send(w.ctx, 1, make([]byte, 100)))
+		assert.Subset(t, w.scrape(), map[string]float64{
+			"traffic_bytes_total external peer": 10, "traffic_bytes_total external 1": 100 * sent,
+			"traffic_messages_total external 1": sent, "message_size_bytes external 15": 1,
+		})
 	}
 }
 

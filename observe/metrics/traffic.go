@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"cmp"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/spindle-go/spindle/profile"
@@ -21,7 +23,7 @@ var (
 
 // traffic turns profiles, which the program may reset, into counters that only rise.
 type traffic struct {
-	phase int
+	phase, level int
 	// totals are by label, which a peer keeps for good. last has this phase's counts at the
 	// previous scrape.
 	totals map[string]*profile.Traffic
@@ -30,21 +32,34 @@ type traffic struct {
 
 func newTraffic() *traffic { return &traffic{totals: map[string]*profile.Traffic{}} }
 
+// update adds what has been counted since the last profile.
+//
+// When a peer gains a rank, its counts move from the row of its name to that of the rank, and
+// back when it is replaced. A profile does not say which rows belong together, so what the rows
+// of one sort have lost is taken off what those of the other have gained.
 func (t *traffic) update(p *profile.Profile) {
-	before := t.last
+	before, now := t.last, make(map[profile.Peer]*profile.Traffic, len(p.Peers))
 	if p.Phase != t.phase {
 		before = nil
 	}
-	t.phase, t.last = p.Phase, make(map[profile.Peer]*profile.Traffic, len(p.Peers))
-	none := new(profile.Traffic)
 	for i := range p.Peers {
-		now, then := &p.Peers[i], none
-		if t.last[now.Peer] = now; before[now.Peer] != nil {
-			then = before[now.Peer]
-		}
-		addRise(t.total(now.Peer), then, now)
+		now[p.Peers[i].Peer] = &p.Peers[i]
 	}
+	none := new(profile.Traffic)
+	left := map[bool]*profile.Traffic{false: {}, true: {}} // by whether the rows were ranks'
+	if p.Level == t.level {
+		for peer, then := range before {
+			addRise(left[ranked(peer)], cmp.Or(now[peer], none), then, none)
+		}
+	}
+	for i := range p.Peers {
+		row := &p.Peers[i]
+		addRise(t.total(row.Peer), cmp.Or(before[row.Peer], none), row, left[!ranked(row.Peer)])
+	}
+	t.phase, t.level, t.last = p.Phase, p.Level, now
 }
+
+func ranked(peer profile.Peer) bool { return peer.Rank != profile.NoRank }
 
 func (t *traffic) total(peer profile.Peer) *profile.Traffic {
 	label := peer.String()
@@ -57,14 +72,19 @@ func (t *traffic) total(peer profile.Peer) *profile.Traffic {
 	return t.totals[label]
 }
 
-// addRise ignores a fall, which comes of a change of level.
-func addRise(total, then, now *profile.Traffic) {
-	rise := func(then, now uint64) uint64 { return max(then, now) - then }
+// addRise ignores a fall, which may come of a change of level. A rise uses up moved before it counts.
+func addRise(total, then, now, moved *profile.Traffic) {
+	add := func(total *uint64, then, now uint64, moved *uint64) {
+		rise := max(then, now) - then
+		old := min(rise, *moved)
+		*total, *moved = *total+rise-old, *moved-old
+	}
 	for _, k := range profile.Kinds() {
-		total.Of(k).Add(profile.Count{Messages: rise(then.Of(k).Messages, now.Of(k).Messages), Bytes: rise(then.Of(k).Bytes, now.Of(k).Bytes)})
+		add(&total.Of(k).Messages, then.Of(k).Messages, now.Of(k).Messages, &moved.Of(k).Messages)
+		add(&total.Of(k).Bytes, then.Of(k).Bytes, now.Of(k).Bytes, &moved.Of(k).Bytes)
 		if sizes := total.Sizes(k); sizes != nil {
 			for bin := range sizes {
-				sizes[bin] += rise(then.Sizes(k)[bin], now.Sizes(k)[bin])
+				add(&sizes[bin], then.Sizes(k)[bin], now.Sizes(k)[bin], &moved.Sizes(k)[bin])
 			}
 		}
 	}
