@@ -1,6 +1,7 @@
 package main
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -29,14 +30,32 @@ func TestInfoPrintsOneObjectPerLine(t *testing.T) {
 	assert.Subset(t, byName["SPINDLE_PLUGINS"], map[string]any{"kind": "setting", "field": "Plugins", "value": "tcp", "source": "environment"})
 }
 
-func TestAnUnusableVerbsIsExplainedByInfoAndByBench(t *testing.T) {
-	stdout, _ := run(t, 0, "SPINDLE_VERBS_DEVICE=absent0 info --json")
-	all := objects(t, stdout)
-	i := slices.IndexFunc(all, func(object map[string]any) bool { return object["name"] == "verbs" })
-	require.GreaterOrEqual(t, i, 0, stdout)
-	assert.Equal(t, false, all[i]["usable"])
-	require.NotEmpty(t, all[i]["reason"])
+func TestAnUnusablePluginIsExplainedByInfoAndByBench(t *testing.T) {
+	absent := filepath.Join(t.TempDir(), "absent.so")
+	for name, variable := range map[string]string{
+		"verbs": "SPINDLE_VERBS_DEVICE=absent0", "ucx": "SPINDLE_UCX_LIBRARY=" + absent, "fabric": "SPINDLE_FABRIC_LIBRARY=" + absent,
+	} {
+		plugin := infoOn(t, name, variable)
+		assert.Equal(t, false, plugin["usable"], name)
+		require.NotEmpty(t, plugin["reason"], name)
 
-	_, stderr := run(t, exitFailure, "SPINDLE_VERBS_DEVICE=absent0 bench --plugin verbs")
-	assert.Contains(t, stderr, all[i]["reason"])
+		_, stderr := run(t, exitFailure, variable+" bench --plugin "+name)
+		assert.Contains(t, stderr, plugin["reason"])
+	}
+}
+
+func TestInfoListsThePluginsOfLibrariesWhetherOrNotThoseAreInstalled(t *testing.T) {
+	for _, name := range []string{"ucx", "fabric"} {
+		plugin := infoOn(t, name, "")
+		assert.Equal(t, plugin["reason"] == nil, plugin["usable"], "%s is usable, or says why not", name)
+	}
+}
+
+func infoOn(t *testing.T, plugin, variables string) map[string]any {
+	t.Helper()
+	stdout, _ := run(t, 0, variables+" info --json")
+	all := objects(t, stdout)
+	i := slices.IndexFunc(all, func(object map[string]any) bool { return object["name"] == plugin })
+	require.GreaterOrEqual(t, i, 0, stdout)
+	return all[i]
 }

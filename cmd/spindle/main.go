@@ -13,6 +13,8 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"github.com/spindle-go/spindle"
 )
 
 const (
@@ -41,13 +43,15 @@ func main() {
 // cobra's own included, is a usage error.
 type failure struct{ error }
 
-// failing makes the RunE of a command whose PreRunE has checked its usage.
+// failing makes the RunE of a command whose PreRunE has checked its usage. Only
+// a node can tell that no plugin has an address's scheme.
 func failing(run func(*cobra.Command) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
-		if err := run(cmd); err != nil {
-			return failure{err}
+		err := run(cmd)
+		if err == nil || errors.Is(err, spindle.ErrBadAddress) {
+			return err
 		}
-		return nil
+		return failure{err}
 	}
 }
 

@@ -26,7 +26,7 @@ func TestAUsageErrorExitsWith2AndSaysWhatIsWrong(t *testing.T) {
 		"bench speed":                        `unknown test "speed": want one of latency, rate, bandwidth, put, get, atomic, loan`,
 		"bench get --size 8,0":               "get takes 1B to 1GiB",
 		"bench loan --size 1G":               "loan takes 0B to 512MiB",
-		"bench --plugin udp":                 `unknown plugin "udp": want one of self, shm, tcp, verbs, verbs-ud`,
+		"bench --plugin udp":                 `unknown plugin "udp": want one of fabric, self, shm, tcp, ucx, verbs, verbs-ud`,
 		"bench --plugin=":                    "--plugin is empty",
 		"bench --size 8,big":                 `--size "big"`,
 		"bench --size -1":                    `--size "-1"`,
@@ -40,6 +40,9 @@ func TestAUsageErrorExitsWith2AndSaysWhatIsWrong(t *testing.T) {
 		"bench --dial=":                      "--dial is empty",
 		"bench --plugin self --dial unix:x":  "one process",
 		"pipe --dial 7000":                   "host:port",
+		"pipe --dial udp://x":                "udp://",
+		"pipe --listen udp://x":              "udp://",
+		"pipe --listen 127.0.0.1:x":          "host:port",
 		"pipe":                               "--listen or --dial",
 		"pipe --listen unix:x --dial unix:x": "not both",
 	} {

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -90,7 +89,7 @@ func (f *runFlags) run(*cobra.Command) (err error) {
 		if f.idFile == "" {
 			return nil
 		}
-		return os.WriteFile(f.idFile, []byte(id.Compact()+"\n"), 0o666)
+		return writeWhole(f.idFile, []byte(id.Compact()+"\n"))
 	})
 	if err == nil && outcome.Status != 0 {
 		return jobFailure{errors.New(outcome.Reason), outcome.Status}
