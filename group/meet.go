@@ -2,21 +2,16 @@ package group
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spindle-go/spindle"
 )
 
 const (
-	meetSpace   = "spindle/meet"
-	meetVersion = 1
+	meetSpace = "spindle/meet"
 	// meetGrace is how long the last words of a meeting may take once its context
 	// has ended.
 	meetGrace = 2 * time.Second
@@ -107,102 +102,6 @@ func (m Meeting) tag() spindle.Tag {
 	sum := fnv.New64a()
 	_, _ = sum.Write([]byte(m.Name)) // never fails
 	return spindle.Tag(sum.Sum64())
-}
-
-// AbsentError says that a start-up ended while ranks were still awaited.
-type AbsentError struct {
-	// Ranks are those that never came, in order. If all came, they are those that
-	// left again, and Left is true.
-	Ranks []int
-	Left  bool
-	// Err is context.DeadlineExceeded or context.Canceled, perhaps wrapped.
-	Err error
-}
-
-// Error names the ranks, runs of them as ranges, up to a line's worth.
-func (e *AbsentError) Error() string {
-	const maxRuns = 32
-	var runs []string
-	rest := e.Ranks
-	for len(rest) > 0 && len(runs) < maxRuns {
-		n := 1
-		for n < len(rest) && rest[n] == rest[0]+n {
-			n++
-		}
-		if n > 2 {
-			runs = append(runs, fmt.Sprintf("%d-%d", rest[0], rest[n-1]))
-		} else {
-			runs, n = append(runs, strconv.Itoa(rest[0])), 1
-		}
-		rest = rest[n:]
-	}
-	who, what := "ranks "+strings.Join(runs, ", "), "never arrived"
-	if len(e.Ranks) == 1 {
-		who = "rank " + runs[0]
-	} else if len(rest) > 0 {
-		who += fmt.Sprintf(" and %d more", len(rest))
-	}
-	if e.Left {
-		what = "arrived, but left again"
-	}
-	return fmt.Sprintf("%s %s: %v", who, what, e.Err)
-}
-
-// Unwrap returns Err.
-func (e *AbsentError) Unwrap() error { return e.Err }
-
-type meetVerb string
-
-const (
-	// To rank 0.
-	meetArrive   meetVerb = "arrive"
-	meetWithdraw meetVerb = "withdraw" // answered by meetAbsent, unless it comes too late
-	// From rank 0. All but meetWait are its last word on a connection.
-	meetWait    meetVerb = "wait"
-	meetRoster  meetVerb = "roster"
-	meetAbsent  meetVerb = "absent"
-	meetRefusal meetVerb = "refusal"
-)
-
-// meetNote is any message of a meeting. Each rank dials a connection for the
-// meeting alone, so what rank 0 says on it needs no addressee.
-type meetNote struct {
-	Version int      `json:"version"`
-	Verb    meetVerb `json:"verb"`
-
-	Rank    int             `json:"rank,omitempty"`
-	Size    int             `json:"size,omitempty"`
-	Contact spindle.Contact `json:"contact,omitzero"`
-
-	ID      string            `json:"id,omitempty"`
-	Members []spindle.Contact `json:"members,omitempty"`
-
-	Absent   []int `json:"absent,omitempty"`
-	Left     bool  `json:"left,omitempty"`
-	Canceled bool  `json:"canceled,omitempty"`
-
-	Reason string `json:"reason,omitempty"`
-}
-
-func (n meetNote) encode() []byte {
-	n.Version = meetVersion
-	data, _ := json.Marshal(n) // its types always marshal
-	return data
-}
-
-func decodeMeetNote(data []byte) (meetNote, error) {
-	var n meetNote
-	// A field of another type does not keep Unmarshal from reading the version.
-	err := json.Unmarshal(data, &n)
-	switch {
-	case n.Version != 0 && n.Version != meetVersion:
-		return n, fmt.Errorf("the meeting protocol has version %d on one side and %d on the other: build all ranks with one release", n.Version, meetVersion)
-	case err != nil:
-		return n, fmt.Errorf("malformed message: %w", err)
-	case n.Version == 0, n.Verb == meetAbsent && (len(n.Absent) == 0 || !slices.IsSorted(n.Absent)):
-		return n, errors.New("malformed message")
-	}
-	return n, nil
 }
 
 // withMeetGrace returns a context that ends meetGrace after ctx does.

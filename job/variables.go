@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/spindle-go/spindle/group"
 )
 
 const (
@@ -19,9 +21,6 @@ const (
 	// indexVariable is what Kubernetes gives each pod of an indexed Job.
 	indexVariable = "JOB_COMPLETION_INDEX"
 )
-
-// maxSize is the largest job that can meet.
-const maxSize = 1 << 20
 
 func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
@@ -40,7 +39,7 @@ type place struct{ rank, size int }
 
 // parsePlace gets the values of the two names from lookup.
 func parsePlace(lookup func(string) string, rankName, sizeName string) (p place, err error) {
-	if p.size, err = parseNumber(sizeName, lookup(sizeName), 1, maxSize); err == nil {
+	if p.size, err = parseNumber(sizeName, lookup(sizeName), 1, group.MaxSize); err == nil {
 		p.rank, err = parseNumber(rankName, lookup(rankName), 0, p.size-1)
 	}
 	return p, err

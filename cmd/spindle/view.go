@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,11 +21,7 @@ import (
 	"github.com/spindle-go/spindle/observe/view"
 )
 
-const (
-	traceVariable = "SPINDLE_TRACE"
-	// headerPatience is how long a browser may take to send its request.
-	headerPatience = 10 * time.Second
-)
+const traceVariable = "SPINDLE_TRACE"
 
 type viewOptions struct {
 	target, schema, listen string
@@ -179,26 +173,3 @@ func interruptions() <-chan os.Signal {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return signals
 }
-
-type pageServer struct {
-	server  *http.Server
-	handler *view.Handler
-	failed  chan error
-}
-
-func servePage(cmd *cobra.Command, listener net.Listener, handler *view.Handler) *pageServer {
-	p := &pageServer{&http.Server{Handler: handler, ReadHeaderTimeout: headerPatience}, handler, make(chan error, 1)}
-	go func() { p.failed <- p.server.Serve(listener) }()
-	fmt.Fprintf(cmd.ErrOrStderr(), "open http://%s/#token=%s\n", listener.Addr(), handler.Token())
-	return p
-}
-
-func (p *pageServer) until(interrupted <-chan os.Signal) (err error) {
-	select {
-	case <-interrupted:
-	case err = <-p.failed:
-	}
-	return errors.Join(err, p.close())
-}
-
-func (p *pageServer) close() error { return errors.Join(p.server.Close(), p.handler.Close()) }

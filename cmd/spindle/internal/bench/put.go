@@ -35,10 +35,10 @@ type putter struct {
 func newPutter(conn *spindle.Conn, w windows, p pass, out []byte) (*putter, error) {
 	last := len(out) - 1
 	head, headErr := w.own.Word(0)
-	tail, tailErr := w.own.Word(int64(last / WordSize * WordSize))
+	tail, tailErr := w.own.Word(int64(last / wordSize * wordSize))
 	s := &putter{
 		windows: w, conn: conn, pass: p, in: w.own.Bytes()[:len(out)], out: out,
-		head: head, tail: tail, tailShift: last % WordSize * 8, spins: 1,
+		head: head, tail: tail, tailShift: last % wordSize * 8, spins: 1,
 	}
 	if w.remote.Direct() {
 		s.spins = directSpins

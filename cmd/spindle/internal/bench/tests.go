@@ -17,8 +17,8 @@ const (
 	Loan      Test = "loan"
 )
 
-// WordSize is the one size of Atomic.
-const WordSize = 8
+// wordSize is the one size of Atomic.
+const wordSize = 8
 
 // DefaultTests lists the tests to run when the user names none.
 func DefaultTests() []Test { return []Test{Latency, Rate, Bandwidth} }
@@ -30,7 +30,7 @@ func Tests() []Test { return append(DefaultTests(), Put, Get, Atomic, Loan) }
 func (t Test) Sizes(asked []int) []int {
 	switch {
 	case t == Atomic:
-		return []int{WordSize}
+		return []int{wordSize}
 	case len(asked) > 0:
 		return asked
 	}
@@ -52,7 +52,7 @@ func (t Test) Sizes(asked []int) []int {
 func (t Test) SizeRange() (least, most int) {
 	switch t {
 	case Atomic:
-		return WordSize, WordSize
+		return wordSize, wordSize
 	case Put, Get:
 		least = 1 // an empty access shows nothing
 	}

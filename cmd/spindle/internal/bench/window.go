@@ -15,7 +15,7 @@ type windows struct {
 
 // alloc makes this side's window, of whole words, and returns its key.
 func (w *windows) alloc(node *spindle.Node, size int, a spindle.Access) (key []byte, err error) {
-	if w.own, err = node.Alloc((size+WordSize-1)/WordSize*WordSize, a); err != nil {
+	if w.own, err = node.Alloc((size+wordSize-1)/wordSize*wordSize, a); err != nil {
 		return nil, err
 	}
 	return w.own.Key(), nil

@@ -84,7 +84,7 @@ func TestAGetOfOtherBytesFailsAPassThatLooksAtThem(t *testing.T) {
 }
 
 func TestAnAdditionTooManyIsNoticed(t *testing.T) {
-	ctx, d := opened(t, Atomic, WordSize)
+	ctx, d := opened(t, Atomic, wordSize)
 	_, err := d.remote.FetchAdd(ctx, 0, 1)
 	require.NoError(t, err)
 	assert.ErrorContains(t, d.add(ctx, 1), "FetchAdd 0 returned 1")

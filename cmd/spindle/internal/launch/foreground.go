@@ -59,23 +59,23 @@ func Foreground(plan Plan, started func(job.ID) error) (jobwire.Outcome, error) 
 }
 
 func watch(plan Plan, stdin *os.File, signals <-chan os.Signal, started func(job.ID) error) (jobwire.Outcome, error) {
-	l, err := Start(plan, stdin, os.Stdout, os.Stderr)
+	l, err := start(plan, stdin, os.Stdout, os.Stderr)
 	if err != nil {
 		return jobwire.Outcome{}, err
 	}
 	go func() {
 		for sig := range signals {
-			l.Signal(sig.(syscall.Signal))
+			l.signal(sig.(syscall.Signal))
 			if sig == unix.SIGTSTP {
 				_ = unix.Kill(os.Getpid(), unix.SIGSTOP) // cannot fail
 			}
 		}
 	}()
-	refused := started(l.ID())
+	refused := started(l.id)
 	if refused != nil {
-		l.Signal(unix.SIGTERM)
+		l.signal(unix.SIGTERM)
 	}
-	outcome, err := l.Wait()
+	outcome, err := l.wait()
 	return outcome, errors.Join(refused, err)
 }
 

@@ -1,6 +1,6 @@
 // Package launch runs jobs on this host.
 //
-// The caller of [Start] only watches. A second process, the keeper, starts the
+// The caller of [Foreground] only watches. A second process, the keeper, starts the
 // ranks, serves them and passes their output on. It has a session of its own, so
 // nothing that is aimed at the caller's process group reaches it, and it kills
 // every descendant when the caller has gone. On Linux it is a subreaper, so no
@@ -62,9 +62,9 @@ type report struct {
 	Outcome *jobwire.Outcome
 }
 
-// Launch is a first job and those that are spawned from it.
-type Launch struct {
-	id     job.ID
+// launch is a first job and those that are spawned from it.
+type launch struct {
+	id     job.ID // of the first job
 	keeper *exec.Cmd
 
 	sending sync.Mutex
@@ -74,9 +74,9 @@ type Launch struct {
 // errKeeperLost means that the ranks' descendants may still be running.
 var errKeeperLost = errors.New("the process that kept the job has died")
 
-// Start starts the ranks, and gives stdin to rank 0. Any stream may be nil. The
-// launch ends with this process at the latest. The caller must call Wait.
-func Start(plan Plan, stdin *os.File, stdout, stderr io.Writer) (*Launch, error) {
+// start starts the ranks, and gives stdin to rank 0. Any stream may be nil. The
+// launch ends with this process at the latest. The caller must call wait.
+func start(plan Plan, stdin *os.File, stdout, stderr io.Writer) (*launch, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func Start(plan Plan, stdin *os.File, stdout, stderr io.Writer) (*Launch, error)
 	if err != nil {
 		return nil, err
 	}
-	l := &Launch{keeper: exec.Command(program, KeeperCommand), line: jobwire.NewConn[order, report](ours)}
+	l := &launch{keeper: exec.Command(program, KeeperCommand), line: jobwire.NewConn[order, report](ours)}
 	if stdin != nil {
 		l.keeper.Stdin = stdin
 	}
@@ -124,19 +124,16 @@ func socketPair() (ours, theirs *os.File, err error) {
 	return os.NewFile(uintptr(fds[0]), "keeper"), os.NewFile(uintptr(fds[1]), "launcher"), nil
 }
 
-// ID is that of the first job.
-func (l *Launch) ID() job.ID { return l.id }
-
-// Signal passes sig to every rank. SIGINT, SIGTERM, SIGHUP and SIGQUIT also end
+// signal passes sig to every rank. SIGINT, SIGTERM, SIGHUP and SIGQUIT also end
 // the launch: when the grace is over, or at once if one has come before.
-func (l *Launch) Signal(sig syscall.Signal) {
+func (l *launch) signal(sig syscall.Signal) {
 	l.sending.Lock()
 	defer l.sending.Unlock()
-	_ = l.line.Send(order{Signal: sig}) // Wait tells if the keeper has gone
+	_ = l.line.Send(order{Signal: sig}) // wait tells if the keeper has gone
 }
 
-// Wait returns when no process of the launch is left, and its output is written.
-func (l *Launch) Wait() (jobwire.Outcome, error) {
+// wait returns when no process of the launch is left, and its output is written.
+func (l *launch) wait() (jobwire.Outcome, error) {
 	last, err := l.line.Recv()
 	if err != nil || last.Outcome == nil {
 		return jobwire.Outcome{}, l.lost()
@@ -144,12 +141,12 @@ func (l *Launch) Wait() (jobwire.Outcome, error) {
 	return *last.Outcome, l.release()
 }
 
-func (l *Launch) release() error {
+func (l *launch) release() error {
 	l.line.Close()
 	return l.keeper.Wait()
 }
 
-func (l *Launch) lost() error {
+func (l *launch) lost() error {
 	_ = l.release() // the state says it all
 	return fmt.Errorf("%w: %v", errKeeperLost, l.keeper.ProcessState)
 }

@@ -114,11 +114,11 @@ func ReadFile(path string) ([]jobwire.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, string(text))
+	return parseFile(path, string(text))
 }
 
-// Parse is ReadFile for a file's text.
-func Parse(name, text string) ([]jobwire.Program, error) {
+// parseFile is ReadFile for a file's text.
+func parseFile(name, text string) ([]jobwire.Program, error) {
 	if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("%s: a schema file has %d MiB at most", name, maxFileBytes>>20)
 	}

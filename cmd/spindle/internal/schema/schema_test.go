@@ -33,7 +33,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"no last newline": strings.TrimSuffix(sample, "\n"),
 		"Latin-1 comment": "# caf\xe9\n" + sample,
 	} {
-		programs, err := Parse("f", text)
+		programs, err := parseFile("f", text)
 		require.NoError(t, err, name)
 		for i := range programs {
 			programs[i].Origin = ""
@@ -63,11 +63,11 @@ func TestAWrongFileNamesItsLine(t *testing.T) {
 		"a caf\xe9":     "UTF-8",
 		"\xff\xfea\x00": "UTF-8",
 	} {
-		_, err := Parse("f", "# first\r\nok\r\n\r\n"+line+"\r\n")
+		_, err := parseFile("f", "# first\r\nok\r\n\r\n"+line+"\r\n")
 		assert.ErrorContains(t, err, "f:4: ", line)
 		assert.ErrorContains(t, err, want, line)
 	}
-	_, err := Parse("f", "# nothing\n")
+	_, err := parseFile("f", "# nothing\n")
 	assert.ErrorContains(t, err, "f: no program")
 	_, err = ReadFile("/dev/zero")
 	assert.ErrorContains(t, err, "1 MiB at most")
@@ -76,7 +76,7 @@ func TestAWrongFileNamesItsLine(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(sample)
 	f.Fuzz(func(t *testing.T, text string) {
-		if programs, err := Parse("f", text); err != nil {
+		if programs, err := parseFile("f", text); err != nil {
 			assert.Regexp(t, `^f(:\d+)?: `, err.Error())
 		} else {
 			assert.NotEmpty(t, programs)
