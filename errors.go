@@ -25,6 +25,9 @@ var (
 	// ErrBadAddress means that an address is malformed, or that no plugin knows its
 	// scheme. Trying again cannot help.
 	ErrBadAddress = errs.ErrBadAddress
+	// ErrNoPlugin means that no plugin is both allowed and usable on both sides.
+	// Trying again cannot help until one side's settings change.
+	ErrNoPlugin = errs.ErrNoPlugin
 	// ErrStarted means that [Node.Prepare] came too late.
 	ErrStarted = errs.ErrStarted
 )

@@ -141,6 +141,7 @@ func TestDialSaysWhyNoPluginWorks(t *testing.T) {
 	addr := ctlListen(t, ctlOpen(t, spindle.Config{Plugins: []string{"tcp"}})).Addr()
 	_, err := client.Dial(ctlContext(t), addr)
 	assert.EqualError(t, err, "spindle: dial "+addr+": no plugin in common (ours: self; theirs: tcp): allow one in SPINDLE_PLUGINS")
+	assert.ErrorIs(t, err, spindle.ErrNoPlugin)
 
 	_, err = client.Dial(ctlContext(t), ctlListen(t, ctlOpen(t, spindle.Config{})).Addr())
 	assert.ErrorContains(t, err, "no plugin could connect (self: failed here: the peer is another node")

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -99,22 +98,6 @@ func NewNode(opts Options) *Node {
 
 // Life ends when the node begins to close.
 func (n *Node) Life() context.Context { return n.life }
-
-// System returns the actor system, making the node's own on first use.
-func (n *Node) System() *actor.ActorSystem { return n.system() }
-
-func (n *Node) newSystem() *actor.ActorSystem {
-	if n.opts.System != nil {
-		return n.opts.System
-	}
-	return actor.NewActorSystem(
-		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
-			return slog.New(zerolog.NewSlogHandler(n.log.With().Str("lib", "protoactor").Logger()))
-		}),
-		// A user's dead letter starts a goroutine that lives this long.
-		actor.WithDeadLetterThrottleInterval(time.Millisecond),
-	)
-}
 
 // spawn makes a the actor of c, under the node actor. If the node is closing it
 // returns false, and a never runs.

@@ -99,10 +99,10 @@ func (p *plugin) guard(f func() error) error {
 func (p *plugin) open() {
 	p.once.Do(func() {
 		defer close(p.opened)
+		log := p.node.log.With().Str("plugin", p.settings.Name).Logger()
+		env := plugins.Env{Logger: log, Options: p.settings.Options()}
+		env.Chosen = p.settings.Placed || len(env.Options) != 0
 		p.err = p.guard(func() (err error) {
-			log := p.node.log.With().Str("plugin", p.settings.Name).Logger()
-			env := plugins.Env{Logger: log, Options: p.settings.Options()}
-			env.Chosen = p.settings.Placed || len(env.Options) != 0
 			if p.transport, err = p.settings.Open(env); err == nil && p.transport == nil {
 				err = errors.New("its Open returned neither a transport nor an error")
 			}
@@ -111,6 +111,9 @@ func (p *plugin) open() {
 			}
 			return err
 		})
+		if p.err != nil && env.Chosen {
+			log.Warn().Err(p.err).Msg("a plugin that was asked for cannot be used")
+		}
 	})
 }
 

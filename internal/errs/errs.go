@@ -14,6 +14,7 @@ var (
 	ErrWouldBlock   = errors.New("spindle: would block")
 	ErrUnauthorized = errors.New("spindle: unauthorized")
 	ErrBadAddress   = errors.New("bad address")
+	ErrNoPlugin     = errors.New("no plugin in common")
 	ErrStarted      = errors.New("it is too late to set up the actor system: that must come before the first Listen, Dial or Declare on the node")
 )
 

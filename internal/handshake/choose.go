@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/spindle-go/spindle/internal/errs"
 )
 
 // choose tries the plugins that both sides can use, in the dialler's order.
@@ -96,6 +98,10 @@ func noPlugin(local Local, peer Hello, failures map[string]string) error {
 		return fmt.Errorf("no plugin could connect (%s): allow another in SPINDLE_PLUGINS", strings.Join(reasons, "; "))
 	}
 	names := func(h Hello) string { return cmp.Or(strings.Join(h.usable(), ", "), "none") }
+	advice := "allow one in SPINDLE_PLUGINS"
+	if reasons != nil {
+		advice = "mend one that is unusable, or allow another in SPINDLE_PLUGINS"
+	}
 	reasons = slices.Insert(reasons, 0, "ours: "+names(local.hello()), "theirs: "+names(peer))
-	return fmt.Errorf("no plugin in common (%s): allow one in SPINDLE_PLUGINS", strings.Join(reasons, "; "))
+	return fmt.Errorf("%w (%s): %s", errs.ErrNoPlugin, strings.Join(reasons, "; "), advice)
 }

@@ -91,7 +91,7 @@ func (t *transport) context(devices string) (*ucp.Context, error) {
 	config.Devices = devices
 	context, err := library.Open(config)
 	if err != nil {
-		return nil, fmt.Errorf("%w (transports %q, devices %q): ucx_info -d lists those of this host",
+		return nil, fmt.Errorf("%w (transports %q, devices %q): set SPINDLE_UCX_TRANSPORTS and SPINDLE_UCX_DEVICES to ones that ucx_info -d lists",
 			err, cmp.Or(config.Transports, os.Getenv("UCX_TLS"), "all"), cmp.Or(devices, "all"))
 	}
 	t.log.Debug().Str("version", library.Version).Str("devices", devices).Msg("ucx is ready")
