@@ -104,7 +104,7 @@ func (t *transport) reachesHardware(list *ofi.List) bool {
 
 // query returns the provider's best list that has an offer for us.
 func (t *transport) query(library *ofi.Library, provider string) (*ofi.List, error) {
-	why := fmt.Errorf("libfabric has no provider %q with reliable datagram endpoints on this host: see fi_info -t FI_EP_RDM", provider)
+	why := fmt.Errorf("libfabric has no provider %q with reliable datagram endpoints on this host: set SPINDLE_FABRIC_PROVIDER to one that fi_info -t FI_EP_RDM lists", provider)
 	for _, hints := range plan.Hints(provider) {
 		list, err := library.Query(hints)
 		if err != nil {

@@ -89,7 +89,7 @@ func (j *job) machine(kernel, initramfs string) []string {
 		"-kernel", kernel, "-initrd", initramfs,
 		"-append", kernelFlags,
 	}
-	shares := map[string]string{"usr": "/usr", "checkout": j.checkout, "stage": j.stage}
+	shares := map[string]string{"usr": "/usr", "alternatives": "/etc/alternatives", "checkout": j.checkout, "stage": j.stage}
 	if j.share != "" {
 		shares["extra"] = j.share
 	}

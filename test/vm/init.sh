@@ -36,6 +36,7 @@ ip link show dummy0 >/dev/null 2>&1 || ip link add dummy0 type dummy
 ip address add 192.0.2.1/24 dev dummy0
 ip link set dummy0 mtu 9000 up # room for the largest RDMA packet, 4 KiB
 share usr /usr
+share alternatives /etc/alternatives # some of its libraries are reached through these links
 share checkout "$checkout"
 share stage "$stage"
 [ -z "$extra" ] || share extra "$extra"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,7 +14,7 @@ import (
 
 // modules are those that the guest loads. Soft-RoCE asks for crc32 by name at
 // run time, so no list of dependencies has it.
-var modules = []string{"virtio_pci", "9pnet_virtio", "9p", "crc32_generic", "dummy", "rdma_rxe"}
+var modules = []string{"virtio_pci", "9pnet_virtio", "9p", "crc32_generic", "dummy", "rdma_rxe", "rdma_ucm"}
 
 // kernel returns a folder with the file vmlinuz and the folder modules, whose
 // files load in the order of their names. The caller holds the cache's lock.
@@ -28,7 +29,7 @@ func kernel(ctx context.Context, cache string) (string, error) {
 		return "", errors.New(advice)
 	}
 	pkg, release := found[0], found[1]
-	dir := filepath.Join(cache, pkg)
+	dir := filepath.Join(cache, fmt.Sprintf("%s-%08x", pkg, crc32.ChecksumIEEE([]byte(strings.Join(modules, " ")))))
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}

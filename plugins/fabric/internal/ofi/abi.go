@@ -52,6 +52,7 @@ const (
 	FormatSocket = 1
 	FormatIPv4   = 2
 	FormatIPv6   = 3
+	FormatIB     = 4
 	FormatText   = 9
 )
 

@@ -65,7 +65,7 @@ func TestDeclarationsAgreeWithTheHeaders(t *testing.T) {
 		"CONTEXT": ModeContext, "MR_LOCAL": MRLocal, "MR_VIRT_ADDR": MRVirtual, "MR_ALLOCATED": MRAllocated,
 		"MR_PROV_KEY": MRProviderKey, "MR_ENDPOINT": MREndpoint, "ORDER_RAW": OrderRAW, "ORDER_WAW": OrderWAW,
 		"ORDER_RMA_RAW": OrderRMARAW, "ORDER_RMA_WAW": OrderRMAWAW, "SOCKADDR": FormatSocket,
-		"SOCKADDR_IN": FormatIPv4, "SOCKADDR_IN6": FormatIPv6, "ADDR_STR": FormatText,
+		"SOCKADDR_IN": FormatIPv4, "SOCKADDR_IN6": FormatIPv6, "SOCKADDR_IB": FormatIB, "ADDR_STR": FormatText,
 		"THREAD_SAFE": threadSafe, "THREAD_DOMAIN": threadDomain, "PROGRESS_AUTO": progressAuto,
 		"RM_ENABLED": resourcesManaged, "EP_RDM": reliableDatagram, "CQ_FORMAT_MSG": cqFormatMsg,
 		"WAIT_NONE": waitNone, "WAIT_FD": waitFD, "GETWAIT": controlGetWait, "ENABLE": controlEnable,

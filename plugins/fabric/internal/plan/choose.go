@@ -37,11 +37,12 @@ func Choose(offers []ofi.Offer, domain string, here netip.Addr) int {
 		if _, err := New(o); err != nil || domain != "" && o.Domain != domain {
 			continue
 		}
-		score := 1
+		score := 2
 		switch ip, ok := ipOf(o.Format, o.Source); {
 		case ok && ip == here.Unmap().WithZone(""):
 			score = 4
-		case ok && ip.IsLinkLocalUnicast():
+		case ok && ip.IsLinkLocalUnicast(), o.Format == ofi.FormatIB:
+			score = 1 // RoCE offers such addresses, and cannot open them
 		case !ok || ip.IsLoopback() == here.IsLoopback():
 			score = 3
 		}

@@ -143,6 +143,12 @@ func TestTheDomainFollowsTheHandshake(t *testing.T) {
 	assert.Equal(t, -1, Choose(offers, "eth9", netip.IPv6Loopback()))
 }
 
+func TestAnyIPAddressIsBetterThanAGID(t *testing.T) {
+	offers := []ofi.Offer{with(verbs, func(o *ofi.Offer) { o.Format = ofi.FormatIB }), tcpAt("rxe0", "192.0.2.1")}
+	assert.Equal(t, 1, Choose(offers, "", netip.IPv6Loopback()))
+	assert.Equal(t, 0, Choose(offers[:1], "", netip.IPv6Loopback()))
+}
+
 func TestAnAddressThatDoesNotGoWithOursIsRefused(t *testing.T) {
 	ours := Address{Provider: Fallback, Format: ofi.FormatIPv4, Protocol: 11, Version: 1, Name: socketAddress("127.0.0.1")}
 	name, err := ours.Peer(ours.Encode())
