@@ -24,6 +24,8 @@ type analysis struct {
 	stuck []bool
 	// doubted caches doubts, since every cycle in a process of many nodes reaches them all.
 	doubted map[int][]string
+	// lying indexes the program's unreceived messages, once a hint needs them.
+	lying map[origin][]unreceived
 }
 
 // findDeadlocks takes a job's processes in two rounds, and indexes the second.

@@ -196,3 +196,16 @@ func TestALongCycleIsOneShortSentence(t *testing.T) {
 	assert.Len(t, found[0].Processes, 128)
 	assert.Contains(t, found[0].Text, "rank 8, and so on around a cycle of 128")
 }
+
+func TestAHintNamesTheRankThatHasTheMessageInstead(t *testing.T) {
+	hints := func(m snapshot.Messages) []string {
+		all := world(calls{{1}}, calls{{0}}, nil)
+		all[2].Unreceived = []snapshot.Messages{m}
+		return findDeadlocks(all, all)[0].Hints
+	}
+	assert.Equal(t, []string{"rank 0 waits for rank 1, whose message with tag 1 lies unreceived at rank 2"},
+		hints(snapshot.Messages{Place: inWorld, From: peerAt(1), Tag: 1}))
+	assert.Empty(t, hints(snapshot.Messages{Place: inWorld, From: peerAt(1), Tag: 2}), "another tag")
+	assert.Empty(t, hints(snapshot.Messages{Place: inWorld, From: peerAt(2), Tag: 1}), "another sender")
+	assert.Empty(t, hints(snapshot.Messages{From: peerAt(1), Tag: 1}), "another space")
+}

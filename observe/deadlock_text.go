@@ -33,7 +33,12 @@ func (r *roster) list(indexes []int, conjunction string) string {
 	for _, i := range indexes[:min(len(indexes), maxNamed)] {
 		names = append(names, r.who(i))
 	}
-	if more := len(indexes) - len(names); more > 0 {
+	return series(names, len(indexes)-len(names), conjunction)
+}
+
+// series joins at least one name, and the count of those left out.
+func series(names []string, more int, conjunction string) string {
+	if more > 0 {
 		names = append(names, fmt.Sprint(more, " more"))
 	}
 	if last := len(names) - 1; last > 0 {
@@ -115,9 +120,48 @@ func (a *analysis) hints(i int, calls []snapshot.Call) (hints []string) {
 			if hint != "" {
 				hints = append(hints, hint)
 			}
+			if m, ok := a.elsewhere(i, w); ok {
+				from := a.peerText(*w.Peer, "")
+				hints = append(hints, fmt.Sprintf("%s waits for %s, whose message with tag %d lies unreceived at %s", a.who(i), from, m.tag, a.who(m.at)))
+			}
 		}
 	}
 	return hints
+}
+
+// origin is a process that has sent in a space.
+type origin struct {
+	process int
+	space   string
+}
+
+// unreceived is a message that waits at a process.
+type unreceived struct {
+	at  int
+	tag uint64
+}
+
+// elsewhere finds a message that would have ended a wait of process i, had it been sent there.
+func (a *analysis) elsewhere(i int, w snapshot.Wait) (unreceived, bool) {
+	if w.Peer == nil || w.Internal || inService(w.Place) || w.Op != "recv" && w.Op != "probe" {
+		return unreceived{}, false
+	}
+	if a.lying == nil {
+		a.lying = map[origin][]unreceived{}
+		for k := range a.all {
+			for _, m := range a.all[k].Unreceived {
+				if from := (origin{a.find(m.From), m.Space}); from.process != stranger {
+					a.lying[from] = append(a.lying[from], unreceived{k, m.Tag})
+				}
+			}
+		}
+	}
+	for _, m := range a.lying[origin{a.targets(i, w)[0], w.Space}] {
+		if m.at != i && (w.Tag^m.tag)&^w.Ignore == 0 {
+			return m, true
+		}
+	}
+	return unreceived{}, false
 }
 
 // doubts says what could still get process i going.

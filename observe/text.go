@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,14 +78,18 @@ func (r *roster) writeProcess(w io.Writer, p *snapshot.Process) {
 	}
 	fmt.Fprintf(w, "%s  %s\n", who(p), state)
 
-	calls := slices.DeleteFunc(slices.Clone(p.Calls), func(c snapshot.Call) bool { return c.Background })
-	for _, c := range calls[:min(len(calls), shownCalls)] {
-		r.writeCall(w, p, c)
+	cut := p.CallsCut
+	for n, row := range r.foldCalls(p) {
+		if n >= shownCalls {
+			cut += 1 + row.alike
+			continue
+		}
+		r.writeCall(w, p, row)
 	}
-	if cut := p.CallsCut + max(0, len(calls)-shownCalls); cut > 0 {
+	if cut > 0 {
 		fmt.Fprintf(w, "  ... and %d more %s\n", cut, plural(cut, "call", "calls"))
 	}
-	cut := p.UnreceivedCut
+	cut = p.UnreceivedCut
 	for n, m := range foldServices(p.Unreceived) {
 		if n >= shownUnreceived {
 			cut += m.Count
@@ -104,6 +109,64 @@ func (r *roster) writeProcess(w io.Writer, p *snapshot.Process) {
 	if cut > 0 {
 		fmt.Fprintf(w, "  ... and %d more unreceived\n", cut)
 	}
+	r.writeConnections(w, p)
+}
+
+// writeConnections names the peers of each plugin, in one line.
+func (r *roster) writeConnections(w io.Writer, p *snapshot.Process) {
+	peers := map[string][]string{}
+	for _, c := range p.Connections {
+		if c.Plugin != "" && !ended(c) {
+			peers[c.Plugin] = append(peers[c.Plugin], r.peerText(c.Peer, ""))
+		}
+	}
+	var parts []string
+	for _, plugin := range slices.Sorted(maps.Keys(peers)) {
+		names := slices.Compact(peers[plugin]) // a snapshot lists a peer's connections together
+		named := min(len(names), maxNamed)
+		parts = append(parts, plain(plugin)+" to "+series(names[:named], len(names)-named, "and"))
+	}
+	if len(parts) != 0 {
+		fmt.Fprintf(w, "  connections: %s\n", strings.Join(parts, "; "))
+	}
+}
+
+// callRow is a call, and the count of younger ones that are like it.
+type callRow struct {
+	snapshot.Call
+	alike int
+}
+
+// foldCalls makes one row of the program's calls that read the same, but for their times and
+// the tags of rpc or its like.
+func (r *roster) foldCalls(p *snapshot.Process) (rows []callRow) {
+	rowOf := map[string]int{}
+	for _, c := range p.Calls {
+		if c.Background {
+			continue
+		}
+		bare := c
+		bare.Blocked, bare.Waits = 0, slices.Clone(c.Waits)
+		for n := range bare.Waits {
+			if inService(bare.Waits[n].Place) {
+				bare.Waits[n].Tag = 0
+			}
+		}
+		var text strings.Builder
+		r.writeCall(&text, p, callRow{Call: bare})
+		if n, ok := rowOf[text.String()]; ok {
+			rows[n].alike++
+			continue
+		}
+		rowOf[text.String()], rows = len(rows), append(rows, callRow{Call: c})
+	}
+	return rows
+}
+
+// lacksServer reports whether c is a call of package rpc that no server has. One that has been
+// sent waits for a message.
+func lacksServer(c snapshot.Call) bool {
+	return len(c.Waits) == 0 && (strings.HasPrefix(c.Function, "rpc.Call") || c.Function == "rpc.Client.Ready")
 }
 
 // foldServices makes one row of each peer's messages in a space of rpc or its like, whose
@@ -122,7 +185,7 @@ func foldServices(all []snapshot.Messages) (rows []snapshot.Messages) {
 	return rows
 }
 
-func (r *roster) writeCall(w io.Writer, p *snapshot.Process, c snapshot.Call) {
+func (r *roster) writeCall(w io.Writer, p *snapshot.Process, c callRow) {
 	line := plain(cmp.Or(c.Function, "a call"))
 	if c.Source != "" {
 		line += " at " + plain(c.Source)
@@ -130,7 +193,13 @@ func (r *roster) writeCall(w io.Writer, p *snapshot.Process, c snapshot.Call) {
 	if c.Blocked > 0 {
 		line += ", for " + durationText(c.Blocked)
 	}
+	if c.alike > 0 {
+		line += fmt.Sprintf(", and %d more like it", c.alike)
+	}
 	fmt.Fprintf(w, "  %s\n", line)
+	if lacksServer(c.Call) {
+		fmt.Fprintln(w, "    waits for a server that is up and has room")
+	}
 	if k := c.Collective; k != nil && len(c.Waits) != 0 {
 		line = fmt.Sprintf("%s, collective %d%s", plain(k.Name), k.Number+1, placeText(p, c.Waits[0].Place))
 		if k.Root >= 0 {
