@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 )
 
 // policy lets the page load its own files and call its own server. Trusted types make the
@@ -44,11 +45,16 @@ func admit(r *http.Request) error {
 
 func (h *Handler) authorized(serve http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+h.token)) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "The token is wrong. Open the whole address that spindle view printed.", http.StatusUnauthorized)
+		token, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		problem := "The token is wrong."
+		switch {
+		case !bearer || token == "":
+			problem = `The request has no token, which belongs in the header "Authorization: Bearer TOKEN".`
+		case subtle.ConstantTimeCompare([]byte(token), []byte(h.token)) == 1:
+			serve(w, r)
 			return
 		}
-		serve(w, r)
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, problem+" Open the whole address that spindle view printed.", http.StatusUnauthorized)
 	}
 }

@@ -214,3 +214,16 @@ func TestAHistoryStaysBoundedAndEvenlySpread(t *testing.T) {
 		require.Less(t, s.taken.Sub(h.samples[i].taken), 10*n*time.Second/maxSamples)
 	}
 }
+
+func TestARefusalTellsAMissingTokenFromAWrongOne(t *testing.T) {
+	h := Recorded("", &trace.Trace{})
+	defer h.Close()
+	const missing = `no token, which belongs in the header "Authorization: Bearer TOKEN"`
+	for header, want := range map[string]string{"": missing, "Bearer": missing, h.Token(): missing, "Bearer other": "The token is wrong"} {
+		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
+		r.Header.Set("Authorization", header)
+		h.authorized(http.NotFound)(w, r)
+		assert.Equal(t, http.StatusUnauthorized, w.Code, header)
+		assert.Contains(t, w.Body.String(), want, header)
+	}
+}
