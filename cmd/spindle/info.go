@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/cuda"
 	"github.com/spindle-go/spindle/internal/size"
 )
 
@@ -20,7 +22,8 @@ func infoCommand() *cobra.Command {
 		Use:   "info",
 		Short: "Show the plugins and settings that a node gets here",
 		Long: `Info opens a node as any program would. It shows each plugin, best first, as
-usable or why not, and each setting with its value and where that came from.`,
+usable or why not, whether CUDA's driver finds a GPU, and each setting with its
+value and where that came from.`,
 		Example: `  spindle info
   SPINDLE_PLUGINS=tcp spindle info --json`,
 		Args:              cobra.NoArgs,
@@ -34,7 +37,7 @@ usable or why not, and each setting with its value and where that came from.`,
 			})
 		}),
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object per plugin and setting")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object per plugin, setting and driver")
 	return cmd
 }
 
@@ -53,13 +56,16 @@ func writeInfoTables(w io.Writer, node *spindle.Node) error {
 	var text bytes.Buffer
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "PLUGIN\tPRIORITY\tEAGER LIMIT\tSTATUS\tSUMMARY")
+	var reasons string // below the table, whose columns they would stretch
 	for _, p := range node.Plugins() {
 		status := "usable"
 		if why := whyUnusable(p); why != "" {
-			status = "unusable: " + printable(why)
+			status = "unusable"
+			reasons += fmt.Sprintf("%s is unusable: %s\n", p.Name, printable(why))
 		}
 		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", p.Name, p.Priority, size.Format(p.EagerLimit), status, p.Summary)
 	}
+	fmt.Fprintf(table, "\n%s%s\n", reasons, cudaDriver().line())
 	fmt.Fprintln(table, "\nSETTING\tVALUE\tSOURCE\tHELP")
 	for _, s := range node.Settings() {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", s.Variable, cmp.Or(s.Value, "(unset)"), s.Source, s.Help)
@@ -69,6 +75,33 @@ func writeInfoTables(w io.Writer, node *spindle.Node) error {
 	}
 	_, err := text.WriteTo(w)
 	return err
+}
+
+type driverJSON struct {
+	Kind    string `json:"kind"`
+	Name    string `json:"name"`
+	Usable  bool   `json:"usable"`
+	Reason  string `json:"reason,omitempty"`
+	Devices int    `json:"devices"`
+}
+
+// cudaDriver only counts the GPUs. Opening one would make a context, which takes its memory.
+func cudaDriver() driverJSON {
+	n, err := cuda.Count()
+	d := driverJSON{Kind: "driver", Name: "cuda", Usable: n > 0, Devices: n}
+	if err != nil {
+		d.Reason = strings.TrimPrefix(err.Error(), "cuda: ")
+	} else if n == 0 {
+		d.Reason = "the driver finds no GPU"
+	}
+	return d
+}
+
+func (d driverJSON) line() string {
+	if !d.Usable {
+		return "CUDA is unusable: " + printable(d.Reason)
+	}
+	return fmt.Sprint("CUDA is usable; GPUs: ", d.Devices)
 }
 
 type pluginJSON struct {
@@ -111,5 +144,5 @@ func writeInfoJSON(w io.Writer, node *spindle.Node) error {
 			return err
 		}
 	}
-	return nil
+	return lines.Encode(cudaDriver())
 }

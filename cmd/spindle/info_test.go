@@ -1,18 +1,23 @@
 package main
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-go/spindle/internal/device/fakecuda"
 )
 
 func TestInfoShowsPluginsAndSettingsWithTheirSources(t *testing.T) {
 	stdout, stderr := run(t, 0, "SPINDLE_PLUGINS=tcp SPINDLE_CONN_BUDGET=1m SPINDLE_POL=spin info")
 	assert.Regexp(t, `(?m)^tcp .* usable `, stdout)
-	assert.Regexp(t, `(?m)^shm .* unusable: not listed in SPINDLE_PLUGINS`, stdout)
+	assert.Regexp(t, `(?m)^shm .* unusable  +\S`, stdout)
+	assert.Regexp(t, `(?m)^PLUGIN .* STATUS {4}SUMMARY$`, stdout, "no reason widens the table")
+	assert.Contains(t, stdout, "\nshm is unusable: not listed in SPINDLE_PLUGINS\n")
 	assert.Regexp(t, `(?m)^SPINDLE_CONN_BUDGET +1MiB +environment `, stdout)
 	assert.Regexp(t, `(?m)^SPINDLE_POLL +adaptive +default `, stdout)
 	assert.Regexp(t, `SPINDLE_POL\b.*SPINDLE_POLL`, stderr)
@@ -49,6 +54,21 @@ func TestInfoListsThePluginsOfLibrariesWhetherOrNotThoseAreInstalled(t *testing.
 		plugin := infoOn(t, name, "")
 		assert.Equal(t, plugin["reason"] == nil, plugin["usable"], "%s is usable, or says why not", name)
 	}
+}
+
+func TestInfoCountsGPUsWithoutAContext(t *testing.T) {
+	driver := "SPINDLE_PLUGINS=tcp LD_LIBRARY_PATH=" + fakecuda.Build(t)
+	noContext := driver + " FAKECUDA_FAIL=cuDevicePrimaryCtxRetain:2"
+	assert.Equal(t, map[string]any{"kind": "driver", "name": "cuda", "usable": true, "devices": 2.0}, infoOn(t, "cuda", noContext))
+	stdout, _ := run(t, 0, noContext+" info")
+	assert.Contains(t, stdout, "\nCUDA is usable; GPUs: 2\n")
+
+	broken := driver + " FAKECUDA_FAIL=cuDeviceGetCount:100"
+	object := infoOn(t, "cuda", broken)
+	assert.Equal(t, false, object["usable"])
+	require.NotEmpty(t, object["reason"])
+	stdout, _ = run(t, 0, broken+" info")
+	assert.Contains(t, stdout, fmt.Sprintf("\nCUDA is unusable: %s\n", object["reason"]))
 }
 
 func infoOn(t *testing.T, plugin, variables string) map[string]any {
