@@ -2,6 +2,7 @@ package engine
 
 import (
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -20,6 +21,9 @@ const (
 	// answer from a peer that has probably had to wake up first.
 	spinFor       = int64(70 * time.Microsecond)
 	spinForWaking = int64(200 * time.Microsecond)
+	// spinForCard is that while a link's hardware or library moves a large message,
+	// which shows no progress until it has ended.
+	spinForCard = int64(time.Millisecond)
 	// After yieldAfter, a spin offers its core between polls, in case the peer
 	// waits for that very core.
 	yieldAfter = int64(4 * time.Microsecond)
@@ -127,19 +131,26 @@ func (e *Engine) beginWait(wt *wait, w *waiter, paid bool) {
 	}
 	e.turns.released = false
 	*wt = wait{begun: true, spins: spins, yields: p.shared, limit: spinFor}
+	if p.now < p.copying && p.mode == PollAdaptive && e.cardsWork() {
+		spins, wt.spins, wt.limit = true, true, spinForCard
+	}
 	if !spins {
 		return
 	}
 	p.sleptAt = 0
 	if c := w.expects; c != nil && !c.hot {
 		if c.sentWhileArmed() {
-			wt.limit = spinForWaking
+			wt.limit = max(wt.limit, spinForWaking)
 		}
 		e.heat(c)
 	}
 	if w == &e.poller.self {
 		e.poller.pin(e.upkeep.oneProc())
 	}
+}
+
+func (e *Engine) cardsWork() bool {
+	return slices.ContainsFunc(e.hot, func(c *Conn) bool { return c.card.working() || c.card.offering() })
 }
 
 // rest is called from time to time during a wait, just after the clock has been
