@@ -30,6 +30,7 @@ var defaults = map[string]string{
 	"FI_OFI_RXM_CM_PROGRESS_INTERVAL": "1000",
 	// An endpoint touches thousands of these at once: 85 MB with the defaults over tcp.
 	"FI_OFI_RXM_BUFFER_SIZE": strconv.Itoa(plan.RxMBuffer), "FI_OFI_RXM_MSG_RX_SIZE": "128",
+	"FI_OFI_RXM_EAGER_LIMIT": strconv.Itoa(plan.RxMEager),
 	// The name servers listen on every interface.
 	"FI_PSM_NAME_SERVER": "0", "FI_PSM2_NAME_SERVER": "0", "FI_PSM3_NAME_SERVER": "0",
 	"IPATH_NO_BACKTRACE": "1", "HFI_NO_BACKTRACE": "1", "IPATH_NO_CPUAFFINITY": "1", "HFI_NO_CPUAFFINITY": "1",

@@ -28,6 +28,10 @@ const (
 // a longer one takes a rendezvous, which leaks its region if the endpoint is closed.
 const RxMBuffer = 4 << 10
 
+// RxMEager is the size up to which ofi_rxm is set to send a packet at once all the
+// same, if it can receive straight into our buffer, as over the old tcp provider.
+const RxMEager = 128 << 10
+
 // among looks at the provider that moves the bytes: "tcp" of "tcp;ofi_rxm".
 func among(provider string, cores ...string) bool {
 	core, _, _ := strings.Cut(provider, ";")
@@ -122,7 +126,9 @@ func New(o ofi.Offer) (Plan, error) {
 	}
 	if among(o.Provider, "tcp") && o.Release < 118 {
 		// It crashes the process when a connection ends in the middle of a read.
-		// Release 1.18 replaced that provider.
+		// Release 1.18 replaced that provider. So packets carry everything, and each
+		// costs a system call.
+		p.Packet = int(min(o.MaxMessage, RxMEager))
 		return p, nil
 	}
 	p.Operations = int(min(o.Sends/2, bridge.MaxOperations))

@@ -89,9 +89,10 @@ func TestSizesAndQueuesStayWithinTheOffer(t *testing.T) {
 	assert.Zero(t, planOf(t, with(efa, func(o *ofi.Offer) { o.KeySize = 16 })).Operations)
 }
 
-func TestTheOldTCPProviderGetsNoOperations(t *testing.T) {
-	for release, want := range map[uint32]int{117: 0, 206: 32} {
-		assert.Equal(t, want, planOf(t, with(tcpAt("lo", "127.0.0.1"), func(o *ofi.Offer) { o.Release = release })).Operations)
+func TestTheOldTCPProviderGetsLongPacketsInsteadOfOperations(t *testing.T) {
+	for release, want := range map[uint32][]int{117: {0, RxMEager}, 206: {32, RxMBuffer}} {
+		p := planOf(t, with(tcpAt("lo", "127.0.0.1"), func(o *ofi.Offer) { o.Release = release }))
+		assert.Equal(t, want, []int{p.Operations, p.Packet})
 	}
 }
 
