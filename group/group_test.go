@@ -57,6 +57,17 @@ func TestARingOfExchangesAboveTheBudgetDoesNotDeadlock(t *testing.T) {
 	})
 }
 
+func TestARingOfTypedExchangesPassesValuesOn(t *testing.T) {
+	c := newCrew(t, 3)
+	c.all(func(g *group.Group) error {
+		left, in := (g.Rank()+2)%3, make([]int, 2)
+		_, err := group.SendRecvSlice(c.ctx, g, (g.Rank()+1)%3, 1, []int{g.Rank(), -1}, left, spindle.AnyTag, in)
+		return same("SendRecvSlice", in, []int{left, -1}, err)
+	})
+	_, err := group.SendRecvSlice(c.ctx, c.groups[0], 1, 0, []*int{nil}, 1, spindle.AnyTag, nil)
+	require.ErrorIs(t, err, datatype.ErrPointers)
+}
+
 func TestGroupsCanBeMadeAndClosedWithoutEnd(t *testing.T) {
 	c := newCrew(t, 2)
 	c.all(func(g *group.Group) error {

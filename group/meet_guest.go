@@ -45,7 +45,7 @@ func (m Meeting) attend(ctx context.Context, node *spindle.Node, me spindle.Cont
 // visit dials rank 0 once, and waits for its last word.
 func (m Meeting) visit(ctx context.Context, node *spindle.Node, me spindle.Contact) (Roster, error) {
 	conn, err := node.Dial(ctx, m.Root)
-	if errors.Is(err, spindle.ErrBadAddress) || errors.Is(err, spindle.ErrUnauthorized) {
+	if errors.Is(err, spindle.ErrBadAddress) || errors.Is(err, spindle.ErrUnauthorized) || errors.Is(err, spindle.ErrNoPlugin) {
 		return Roster{}, fmt.Errorf("reach rank 0: %w", err)
 	} else if err != nil {
 		return Roster{}, noHostError{err}

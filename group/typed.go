@@ -52,6 +52,18 @@ func PostRecvSlice[T any](g *Group, rank int, m spindle.Match, buf []T) *Request
 	return r
 }
 
+// SendRecvSlice is [Group.SendRecv] for elements of any type without pointers.
+func SendRecvSlice[T any](ctx context.Context, g *Group, to int, tag spindle.Tag, data []T, from int, m spindle.Match, buf []T) (Status, error) {
+	out, l, err := typedBytes(data)
+	if err != nil {
+		return Status{}, g.directError("Send", to, nil, misuse(err))
+	}
+	in, _, _ := typedBytes(buf) // its type has just passed
+	g.direct.LabelSends(tag, len(out), l)
+	g.direct.LabelRecvs(m, len(in), l)
+	return elements[T]{buf, l}.finish(g.SendRecv(ctx, to, tag, out, from, m, in))
+}
+
 // elements is the buffer of a typed receive.
 type elements[T any] struct {
 	buf    []T
