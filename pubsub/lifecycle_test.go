@@ -195,6 +195,15 @@ func TestAWrongKeyIsNotTriedAgain(t *testing.T) {
 	assert.ErrorIs(t, err, spindle.ErrUnauthorized)
 }
 
+func TestNoPluginInCommonIsNotTriedAgain(t *testing.T) {
+	s := newScene(t, "tcp")
+	p := s.listen(s.node(), loopback, Config{})
+	stranger := s.node(func(c *spindle.Config) { c.Plugins = []string{"self"} })
+	_, err := Subscribe(s.ctx, stranger, p.Addr(), Options{AwaitPublisher: true})
+	assert.ErrorIs(t, err, spindle.ErrNoPlugin)
+	assert.NoError(t, s.ctx.Err())
+}
+
 func TestAFullPublisherRefusesUntilASubscriberLeaves(t *testing.T) {
 	s := newScene(t, "tcp")
 	p := s.publisher(Config{MaxSubscribers: 1})

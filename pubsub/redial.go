@@ -83,6 +83,7 @@ func (s *Subscriber) hopeless(err error) bool {
 		return false
 	}
 	return errors.Is(err, ErrSlow) || errors.Is(err, ErrProtocol) || errors.Is(err, spindle.ErrUnauthorized) ||
+		errors.Is(err, spindle.ErrNoPlugin) ||
 		s.conn != nil && s.conn.Err() != nil || s.conn == nil && errors.Is(err, spindle.ErrBadAddress)
 }
 

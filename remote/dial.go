@@ -43,7 +43,7 @@ func (r *Remote) reach(ctx context.Context, address string) (*peer, error) {
 	gaps.InitialInterval, gaps.MaxInterval = firstRedialGap, maxRedialGap
 	conn, err := backoff.Retry(ctx, func() (*spindle.Conn, error) {
 		conn, err := r.node.Dial(ctx, address)
-		if err != nil && (r.config.Redial < 0 || errors.Is(err, spindle.ErrUnauthorized)) {
+		if err != nil && (r.config.Redial < 0 || errors.Is(err, spindle.ErrUnauthorized) || errors.Is(err, spindle.ErrNoPlugin)) {
 			err = backoff.Permanent(err)
 		}
 		return conn, err

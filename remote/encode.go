@@ -2,6 +2,8 @@ package remote
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
@@ -52,7 +54,31 @@ func (r *Remote) codecFor(message any) (codec Codec, codecName, typeName string,
 	if m, ok := message.(proto.Message); ok {
 		return nil, "", string(m.ProtoReflect().Descriptor().FullName()), nil
 	}
-	return nil, "", "", fmt.Errorf("%T is not a protobuf message, and no codec takes it: add one to Config.Codecs", message)
+	advice := "add one to Config.Codecs"
+	if other := otherForm(message); other != nil && r.encodes(other) {
+		advice = fmt.Sprintf("send a %T", other)
+	}
+	return nil, "", "", fmt.Errorf("%T is not a protobuf message, and no codec takes it: %s", message, advice)
+}
+
+// otherForm returns a value for a pointer, and a pointer for a value.
+func otherForm(message any) any {
+	switch t := reflect.TypeOf(message); {
+	case t == nil:
+		return nil
+	case t.Kind() == reflect.Pointer:
+		return reflect.Zero(t.Elem()).Interface()
+	default:
+		return reflect.New(t).Interface()
+	}
+}
+
+func (r *Remote) encodes(message any) bool {
+	_, isProto := message.(proto.Message)
+	return isProto || slices.ContainsFunc(r.config.Codecs, func(c Codec) bool {
+		_, ok := c.TypeName(message)
+		return ok
+	})
 }
 
 func (r *Remote) errTooLarge(n uint64) error {

@@ -149,6 +149,16 @@ func TestAWrongKeyFailsCallsAtOnce(t *testing.T) {
 	assert.ErrorIs(t, err, spindle.ErrUnauthorized)
 }
 
+func TestNoPluginInCommonFailsCallsAtOnce(t *testing.T) {
+	r := newRig(t, "tcp")
+	s := r.server(r.open(spindle.Config{Plugins: []string{"tcp"}}), ServerConfig{})
+	c := r.client(r.open(spindle.Config{Plugins: []string{"self"}}), ClientConfig{}, r.listen(s, "127.0.0.1:0"))
+	err := next(t, start(context.Background(), c, "echo", nil))
+	assert.ErrorIs(t, err, ErrUnavailable)
+	assert.ErrorIs(t, err, spindle.ErrNoPlugin)
+	assert.True(t, NotStarted(err))
+}
+
 func TestClientsShareAConnectionAndLeaveItOpenAndClean(t *testing.T) {
 	onEachPlugin(t, func(t *testing.T, r *rig) {
 		a, b := r.node(), r.node()

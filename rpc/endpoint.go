@@ -79,7 +79,7 @@ func (c *Client) connect(e *endpoint) *link {
 	if conn == nil {
 		var err error
 		if conn, err = c.node.Dial(c.life, e.addr); err != nil {
-			c.report(e, nil, err, errors.Is(err, spindle.ErrUnauthorized) || errors.Is(err, spindle.ErrBadAddress))
+			c.report(e, nil, err, errors.Is(err, spindle.ErrUnauthorized) || errors.Is(err, spindle.ErrBadAddress) || errors.Is(err, spindle.ErrNoPlugin))
 			return nil
 		}
 	}

@@ -45,8 +45,8 @@ const (
 	// ErrPanic means that the handler panicked. The server logs the stack.
 	ErrPanic Code = "panic"
 	// ErrUnavailable means that waiting for a server is of no use: each one
-	// refuses this client, speaks another version or does not run rpc, or no
-	// plugin can dial its address.
+	// refuses this client, speaks another version, does not run rpc or has no
+	// plugin in common with it, or no plugin can dial its address.
 	ErrUnavailable Code = "unavailable"
 	// ErrOutcomeUnknown means that the call was sent and no answer will come.
 	// It may or may not have run, and is never retried.
@@ -127,6 +127,10 @@ func CodeOf(err error) Code {
 	}
 	return ErrFailed
 }
+
+// NotStarted reports whether err proves that no handler was given the call, so that
+// making it again is safe even if it is not idempotent.
+func NotStarted(err error) bool { return CodeOf(err).neverStarted() }
 
 func noClient(method string) *Error {
 	err := newError(ErrInvalid, "the client is nil")

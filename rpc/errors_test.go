@@ -46,3 +46,12 @@ func TestAnExpiryLongBeforeTheDeadlineEndsTheHandlersContext(t *testing.T) {
 	r.echoes(r.client(r.node(), ClientConfig{}, r.listen(s, "127.0.0.1:0")))
 	require.Error(t, handler.Err())
 }
+
+func TestNotStartedHoldsOnlyWhereNoHandlerCanHaveRun(t *testing.T) {
+	for _, err := range []error{ErrUnknownMethod, ErrUnavailable, newError(ErrClosed, "here")} {
+		assert.True(t, NotStarted(err), "%v", err)
+	}
+	for _, err := range []error{nil, ErrOutcomeUnknown, ErrInvalid, ErrTooLarge, context.DeadlineExceeded} {
+		assert.False(t, NotStarted(err), "%v", err)
+	}
+}
