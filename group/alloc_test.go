@@ -11,6 +11,7 @@ import (
 
 	"github.com/spindle-go/spindle"
 	"github.com/spindle-go/spindle/group"
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 func TestSteadyCallsAllocateNothing(t *testing.T) {
@@ -42,6 +43,7 @@ func TestSteadyCallsAllocateNothing(t *testing.T) {
 			return err
 		}
 		c.all(run)
+		testkit.StockWaiters()
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		c.all(run)

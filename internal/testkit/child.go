@@ -1,4 +1,4 @@
-// Package testkit has what the tests of several packages share: a second process, and a log.
+// Package testkit has what the tests of several packages share, such as a second process and a log.
 //
 // Only tests import it, and it imports nothing of Spindle's. No process that it starts
 // outlives its test.

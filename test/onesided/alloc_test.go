@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/internal/testkit"
 	"github.com/spindle-go/spindle/test/internal/harness"
 )
 
@@ -21,6 +22,7 @@ func skipUnderRace(t *testing.T) {
 // assertNoAllocations counts those of the whole process, after as many rounds to
 // warm up. The runtime and the control plane make a few of their own meanwhile.
 func (s *side) assertNoAllocations(rounds int, round func() error) {
+	testkit.StockWaiters()
 	var stats [2]runtime.MemStats
 	for i := range stats {
 		for range rounds {

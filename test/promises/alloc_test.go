@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/internal/testkit"
 	"github.com/spindle-go/spindle/test/internal/harness"
 )
 
@@ -33,6 +34,7 @@ func assertNoAllocations(s *side, size int, run func() error) {
 	}
 	require.NoError(s, run())
 	s.Sync("warm")
+	testkit.StockWaiters()
 	count, done := 0, 0
 	for settled := false; !settled && done < fullAllocRounds; {
 		var before, after runtime.MemStats
