@@ -38,3 +38,6 @@ var coreOneSided = []string{
 	"AllKinds", "NeverOvertakes", "ThoughPeersHammer", "ClosedWindowRefuses", "OwnRight", "ThoughItsOffsetOverflows",
 	"Linearizable", "SuspensionsUnder", "KilledOwner", "StoppedPeer",
 }
+
+// A peer that misbehaves while UCX 1.13 connects can make it abort, so that check is left out.
+var coreUCX = []string{"OnRDMA/(TheCard|unix)/(FlushedFramesOut|AccessMoves|AccessEnds)"}

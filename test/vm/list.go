@@ -20,16 +20,17 @@ var list = []struct {
 	tests string
 	// core selects those that an emulated guest has time for, unless told -full.
 	core []string
-	// scenes says that they use the harness, and so run once for each plugin.
-	scenes bool
+	// plugins are those that they are played on, one at a time, if they use the harness.
+	plugins []string
 	// alone says that they add and remove devices, which others would see.
 	alone bool
 }{
 	{packages: "./verbs"},
-	{packages: "./test/promises", core: corePromises, scenes: true},
-	{packages: "./test/lifecycle", tests: "Suspen|Resum", core: coreSuspension, scenes: true},
-	{packages: "./test/onesided", core: coreOneSided, scenes: true},
-	{packages: "./test/rdma", scenes: true},
+	{packages: "./test/promises", core: corePromises, plugins: verbsPlugins},
+	{packages: "./test/lifecycle", tests: "Suspen|Resum", core: coreSuspension, plugins: verbsPlugins},
+	{packages: "./test/onesided", core: coreOneSided, plugins: verbsPlugins},
+	{packages: "./test/rdma", plugins: verbsPlugins},
+	{packages: "./plugins/ucx", tests: "OnRDMA", core: coreUCX},
 	{packages: "./verbs/internal/ibv", alone: true},
 }
 
@@ -45,9 +46,9 @@ func (j *job) testAll(ctx context.Context) error {
 		if entry.core != nil && !j.full && !j.host {
 			tests = strings.Join(entry.core, "|")
 		}
-		plugins := []string{""}
-		if entry.scenes {
-			plugins = verbsPlugins
+		plugins := entry.plugins
+		if plugins == nil {
+			plugins = []string{""}
 		}
 		for _, program := range programs {
 			folder := strings.TrimPrefix(program.Dir, j.checkout+string(filepath.Separator))
