@@ -13,9 +13,9 @@ import (
 
 func TestCallsWithoutAServerSaySoOnce(t *testing.T) {
 	node := must(spindle.Open(spindle.Config{}))
-	defer node.Close()
+	defer func() { require.NoError(t, node.Close()) }()
 	client := must(rpc.NewClient(node, rpc.ClientConfig{}, "unix:"+filepath.Join(t.TempDir(), "absent")))
-	defer client.Close()
+	defer func() { require.NoError(t, client.Close()) }()
 	var callers sync.WaitGroup
 	defer callers.Wait()
 	ctx, cancel := context.WithCancel(t.Context())

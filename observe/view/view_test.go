@@ -217,7 +217,7 @@ func TestAHistoryStaysBoundedAndEvenlySpread(t *testing.T) {
 
 func TestARefusalTellsAMissingTokenFromAWrongOne(t *testing.T) {
 	h := Recorded("", &trace.Trace{})
-	defer h.Close()
+	defer func() { require.NoError(t, h.Close()) }()
 	const missing = `no token, which belongs in the header "Authorization: Bearer TOKEN"`
 	for header, want := range map[string]string{"": missing, "Bearer": missing, h.Token(): missing, "Bearer other": "The token is wrong"} {
 		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
