@@ -49,6 +49,11 @@ func ended(err error) bool {
 }
 
 func sendAll(ctx context.Context, conn *spindle.Conn, in io.Reader) error {
+	// Accept passes over a connection that has ended without a message, so the
+	// receiver would never hear of an input that fails at once.
+	if err := conn.Send(ctx, tagData, nil); err != nil {
+		return err
+	}
 	chunk := make([]byte, chunkBytes)
 	for {
 		n, readErr := in.Read(chunk)
