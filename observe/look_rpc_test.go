@@ -6,6 +6,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/spindle-go/spindle"
 	"github.com/spindle-go/spindle/observe"
 	"github.com/spindle-go/spindle/rpc"

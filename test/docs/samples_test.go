@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -89,7 +91,10 @@ func checkFormat(ctx context.Context, format, text, dir string) (err error) {
 	case "faults":
 		_, _, err = fault.Parse(text)
 	case "schema":
-		_, err = runSpindle(ctx, dir, []string{"DOCS_PARSE=schema", "DOCS_TEXT=" + text})
+		file := filepath.Join(dir, "block.schema")
+		if err = os.WriteFile(file, []byte(text), 0o600); err == nil {
+			_, err = runSpindle(ctx, dir, []string{"DOCS_PARSE=schema", "DOCS_FILE=" + file})
+		}
 	case "profile":
 		_, err = profile.Read(strings.NewReader(fillProfile(text)))
 	default:

@@ -22,7 +22,6 @@ func skipUnderRace(t *testing.T) {
 // assertNoAllocations counts those of the whole process, after as many rounds to
 // warm up. The runtime and the control plane make a few of their own meanwhile.
 func (s *side) assertNoAllocations(rounds int, round func() error) {
-	testkit.StockWaiters()
 	var stats [2]runtime.MemStats
 	for i := range stats {
 		for range rounds {
@@ -41,6 +40,7 @@ func TestDirectOperationsAllocateNothing(t *testing.T) {
 		if !w.Direct() {
 			return
 		}
+		testkit.StockWaiters()
 		buf, values, old := make([]byte, 5*kib), make([]float64, 4), new(uint64)
 		released := func(r *spindle.Request) error {
 			defer r.Release()
@@ -60,6 +60,7 @@ func TestDirectOperationsAllocateNothing(t *testing.T) {
 func TestLoansAndBorrowsAllocateNothing(t *testing.T) {
 	skipUnderRace(t)
 	both := func(s *side) {
+		testkit.StockWaiters() // only once: the other side may share the process, and be counting
 		for _, size := range []int{8, 4 * kib, 100 * kib} {
 			s.assertNoAllocations(harness.Scaled(200, 100), func() error {
 				loan, err := s.Conn.Loan(size)

@@ -33,8 +33,8 @@ func assertNoAllocations(s *side, size int, run func() error) {
 		bound = func(rounds int) int { return rounds * allocsPerRead }
 	}
 	require.NoError(s, run())
+	testkit.StockWaiters() // before the other side counts, which may share the process
 	s.Sync("warm")
-	testkit.StockWaiters()
 	count, done := 0, 0
 	for settled := false; !settled && done < fullAllocRounds; {
 		var before, after runtime.MemStats

@@ -29,7 +29,7 @@ var mutants = []mutant{
 	{
 		name:  "a receive that takes over a transfer misses what had come",
 		file:  "internal/engine/rendezvous_recv.go",
-		right: "	copy(r.buf, t.dst[:t.Moved()])\n",
+		right: "		r.inherit(t.msg, t.Moved())\n",
 	},
 	{
 		name:  "Flush does not wait for queued copies",
