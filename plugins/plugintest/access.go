@@ -40,7 +40,9 @@ type poster struct {
 	script          []plugins.Operation
 	base            uint64 // what Completed said before the first
 	next, completed int
-	token           []byte // what the link is given; spoiled after each Post
+	// token is what the link is given, spoiled after each Post. Like the core's it lies
+	// beside Go pointers, which cgo refuses in a void pointer.
+	token [plugins.MaxToken]byte
 }
 
 func (e *end) poster(script ...plugins.Operation) *poster {
@@ -58,10 +60,9 @@ func (p *poster) post() (bool, error) {
 		return false, nil
 	}
 	op := p.script[p.next]
-	p.token = append(p.token[:0], op.Token...)
-	op.Token = p.token
+	op.Token = append(p.token[:0], op.Token...)
 	err := p.link.Post(op)
-	clear(p.token)
+	clear(op.Token)
 	if err == nil {
 		p.next++
 	} else if errors.Is(err, plugins.ErrBusy) && p.completed < p.next {

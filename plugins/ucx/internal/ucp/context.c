@@ -38,7 +38,7 @@ char *sp_describe(void (*print)(void *, FILE *), void *object) {
 	return text;
 }
 
-int sp_map(const sp_library *lib, void *context, uintptr_t address, size_t length, unsigned prot, void **handle, void *key, size_t *key_length) {
+int sp_map(const sp_library *lib, void *context, uintptr_t address, size_t length, unsigned prot, void **handle, char *key, size_t *key_length) {
 	sp_ucp_mem_map_params_t params = {
 		.field_mask = SP_UCP_MEM_MAP_PARAM_FIELD_ADDRESS | SP_UCP_MEM_MAP_PARAM_FIELD_LENGTH |
 			SP_UCP_MEM_MAP_PARAM_FIELD_PROT | SP_UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,

@@ -82,7 +82,7 @@ func (c *Context) Map(mem []byte, read, write bool) (*Mapping, error) {
 	}
 	var handle unsafe.Pointer
 	key, length := make([]byte, MaxKey), C.size_t(MaxKey)
-	status := C.sp_map(c.lib.c, c.c, address(mem), C.size_t(len(mem)), prot, &handle, pointer(key), &length) //nolint:gocritic // it objects to what cgo generates
+	status := C.sp_map(c.lib.c, c.c, address(mem), C.size_t(len(mem)), prot, &handle, chars(key), &length) //nolint:gocritic // it objects to what cgo generates
 	if err := c.lib.check("register memory", status); err != nil {
 		return nil, err
 	}

@@ -118,9 +118,12 @@ func describe(printer *[0]byte, object unsafe.Pointer) string {
 	return C.GoString(text)
 }
 
-// pointer is for bytes that C uses during one call, and address for pinned ones.
 func pointer(b []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b)) }
-func address(b []byte) C.uintptr_t    { return C.uintptr_t(uintptr(pointer(b))) }
+
+// chars is for bytes that C uses during one call, and address for pinned ones. Given a
+// void pointer, cgo would panic at any Go pointer in the object that the bytes lie in.
+func chars(b []byte) *C.char       { return (*C.char)(pointer(b)) }
+func address(b []byte) C.uintptr_t { return C.uintptr_t(uintptr(pointer(b))) }
 
 func flag(b bool) C.int {
 	if b {

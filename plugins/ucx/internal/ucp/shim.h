@@ -67,17 +67,17 @@ int sp_context_open(const sp_library *lib, const char *transports, const char *d
 void sp_context_close(const sp_library *lib, void *context);
 // The caller frees the text, which may be NULL.
 char *sp_describe(void (*print)(void *, FILE *), void *object);
-int sp_map(const sp_library *lib, void *context, uintptr_t address, size_t length, unsigned prot, void **handle, void *key, size_t *key_length);
+int sp_map(const sp_library *lib, void *context, uintptr_t address, size_t length, unsigned prot, void **handle, char *key, size_t *key_length);
 int sp_unmap(const sp_library *lib, void *context, void *handle);
 
 // worker.c
 int sp_worker_open(sp_worker *w, const sp_library *lib, void *context, int *descriptor);
-int sp_address(sp_worker *w, void *into, size_t *length);
-int sp_connect(sp_worker *w, const void *address);
+int sp_address(sp_worker *w, char *into, size_t *length);
+int sp_connect(sp_worker *w, const char *address);
 int sp_send(sp_worker *w, int channel, const void *head, size_t head_length, const void *body, size_t body_length);
 unsigned sp_progress(sp_worker *w);
 int sp_arm(sp_worker *w);
 int sp_tagged(sp_worker *w, int id, int receives, uint64_t tag, uintptr_t address, size_t length);
-int sp_direct(sp_worker *w, int id, int reads, const void *key, uint64_t remote, uintptr_t address, size_t length);
+int sp_direct(sp_worker *w, int id, int reads, const char *key, uint64_t remote, uintptr_t address, size_t length);
 void sp_finish(sp_worker *w, int id);
 void sp_halt(sp_worker *w);

@@ -95,7 +95,7 @@ int sp_worker_open(sp_worker *w, const sp_library *lib, void *context, int *desc
 	return status ? status : lib->ucp_worker_get_efd(worker, descriptor);
 }
 
-int sp_address(sp_worker *w, void *into, size_t *length) {
+int sp_address(sp_worker *w, char *into, size_t *length) {
 	void *address;
 	size_t room = *length;
 	sp_status status = w->lib->ucp_worker_get_address(w->worker, &address, length);
@@ -106,7 +106,7 @@ int sp_address(sp_worker *w, void *into, size_t *length) {
 	return status;
 }
 
-int sp_connect(sp_worker *w, const void *address) {
+int sp_connect(sp_worker *w, const char *address) {
 	sp_ucp_ep_params_t params = {
 		.field_mask = SP_UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | SP_UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | SP_UCP_EP_PARAM_FIELD_ERR_HANDLER,
 		.address = address,
@@ -172,7 +172,7 @@ int sp_tagged(sp_worker *w, int id, int receives, uint64_t tag, uintptr_t addres
 	return begun(w, id, w->lib->ucp_tag_send_nbx(w->ep, (void *)address, length, tag, &param));
 }
 
-int sp_direct(sp_worker *w, int id, int reads, const void *packed, uint64_t remote, uintptr_t address, size_t length) {
+int sp_direct(sp_worker *w, int id, int reads, const char *packed, uint64_t remote, uintptr_t address, size_t length) {
 	if (w->status) return w->status;
 	void *key;
 	sp_status status = w->lib->ucp_ep_rkey_unpack(w->ep, packed, &key);

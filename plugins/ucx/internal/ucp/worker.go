@@ -95,7 +95,7 @@ func (w *Worker) Descriptor() int { return w.descriptor }
 // Address returns what the peer's Connect needs.
 func (w *Worker) Address() ([]byte, error) {
 	into, length := make([]byte, maxAddress), C.size_t(maxAddress)
-	if err := w.lib.check("get the address", C.sp_address(w.c, pointer(into), &length)); err != nil {
+	if err := w.lib.check("get the address", C.sp_address(w.c, chars(into), &length)); err != nil {
 		return nil, err
 	}
 	return into[:length], nil
@@ -103,7 +103,7 @@ func (w *Worker) Address() ([]byte, error) {
 
 // Connect makes the endpoint. UCX reads the address without knowing its length.
 func (w *Worker) Connect(address []byte) error {
-	return w.lib.check("reach the peer", C.sp_connect(w.c, pointer(address)))
+	return w.lib.check("reach the peer", C.sp_connect(w.c, chars(address)))
 }
 
 // Describe returns UCX's account of the endpoint, with a line for each lane.
@@ -118,7 +118,7 @@ func (w *Worker) handle() C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointe
 
 // Send copies and sends one message. One that is held needs Progress.
 func (w *Worker) Send(channel Kind, head, body []byte) (held, ok bool) {
-	status := C.sp_go_send(w.handle(), C.int(channel), (*C.char)(pointer(head)), C.size_t(len(head)), (*C.char)(pointer(body)), C.size_t(len(body)))
+	status := C.sp_go_send(w.handle(), C.int(channel), chars(head), C.size_t(len(head)), chars(body), C.size_t(len(body)))
 	return status == C.SP_UCS_INPROGRESS, status >= 0
 }
 
@@ -136,7 +136,7 @@ func (w *Worker) Tagged(id int, receives bool, tag uint64, mem []byte) {
 // Direct starts a get into mem, which is pinned, or a put from it. UCX reads the
 // key without knowing its length.
 func (w *Worker) Direct(id int, reads bool, key []byte, remote uint64, mem []byte) {
-	C.sp_direct(w.c, C.int(id), flag(reads), pointer(key), C.uint64_t(remote), address(mem), C.size_t(len(mem)))
+	C.sp_direct(w.c, C.int(id), flag(reads), chars(key), C.uint64_t(remote), address(mem), C.size_t(len(mem)))
 }
 
 // Progress gives UCX one turn, and reports whether anything happened.
