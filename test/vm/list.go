@@ -29,6 +29,8 @@ var list = []struct {
 	{packages: "./test/promises", core: corePromises, plugins: verbsPlugins},
 	{packages: "./test/lifecycle", tests: "Suspen|Resum", core: coreSuspension, plugins: verbsPlugins},
 	{packages: "./test/onesided", core: coreOneSided, plugins: verbsPlugins},
+	{packages: "./test/promises", core: corePromisesOnUCX, plugins: []string{"ucx"}},
+	{packages: "./test/onesided", core: coreOneSidedOnUCX, plugins: []string{"ucx"}},
 	{packages: "./test/rdma", plugins: verbsPlugins},
 	{packages: "./plugins/ucx", tests: "OnRDMA", core: coreUCX},
 	{packages: "./verbs/internal/ibv", alone: true},
@@ -72,6 +74,9 @@ func (j *job) testAll(ctx context.Context) error {
 		p.Lanes = 2
 		j.economise()
 		j.export(fmt.Sprint("HARNESS_SCALE=", guestScale))
+		// Left alone, ucx passes over an emulated device. On that, UCX 1.13 does not
+		// connect by the IPv4 address that it prefers.
+		j.export("SPINDLE_UCX_TRANSPORTS=rc", "SPINDLE_UCX_DEVICES=all", "UCX_IB_GID_INDEX=0")
 	}
 	return j.carryOut(ctx, p, os.Stdout)
 }
