@@ -229,5 +229,8 @@ func (e *endpoint) Close() error {
 }
 
 func (e *endpoint) destroy() error {
+	for range e.plan.LastPolls {
+		_, _ = e.lib.Poll() // nobody is left to hear of a packet or a failure
+	}
 	return errors.Join(e.lib.Stop(), e.operations.close(), e.lib.Close())
 }

@@ -29,8 +29,11 @@ var defaults = map[string]string{
 	// A connection takes several of these intervals, in microseconds.
 	"FI_OFI_RXM_CM_PROGRESS_INTERVAL": "1000",
 	// An endpoint touches thousands of these at once: 85 MB with the defaults over tcp.
-	"FI_OFI_RXM_BUFFER_SIZE": strconv.Itoa(plan.RxMBuffer), "FI_OFI_RXM_MSG_RX_SIZE": "128",
+	"FI_OFI_RXM_BUFFER_SIZE": strconv.Itoa(plan.RxMBuffer), "FI_OFI_RXM_MSG_RX_SIZE": strconv.Itoa(plan.RxMReceives),
 	"FI_OFI_RXM_EAGER_LIMIT": strconv.Itoa(plan.RxMEager),
+	// An endpoint has one peer. For the default number, ofi_rxm asks for a longer
+	// completion queue than some devices have.
+	"FI_UNIVERSE_SIZE": "16",
 	// The name servers listen on every interface.
 	"FI_PSM_NAME_SERVER": "0", "FI_PSM2_NAME_SERVER": "0", "FI_PSM3_NAME_SERVER": "0",
 	"IPATH_NO_BACKTRACE": "1", "HFI_NO_BACKTRACE": "1", "IPATH_NO_CPUAFFINITY": "1", "HFI_NO_CPUAFFINITY": "1",

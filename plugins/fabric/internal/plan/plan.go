@@ -28,6 +28,9 @@ const (
 // a longer one takes a rendezvous, which leaks its region if the endpoint is closed.
 const RxMBuffer = 4 << 10
 
+// RxMReceives is how many of those buffers ofi_rxm is set to post.
+const RxMReceives = 128
+
 // RxMEager is the size up to which ofi_rxm is set to send a packet at once all the
 // same, if it can receive straight into our buffer, as over the old tcp provider.
 const RxMEager = 128 << 10
@@ -77,6 +80,8 @@ type Plan struct {
 	Wait, Timers bool
 	// LateWrites says that a write may go on after its region has been closed.
 	LateWrites bool
+	// LastPolls is how often to poll before the endpoint is closed.
+	LastPolls int
 
 	raw, waw uint64 // the longest operations that keep their order after a write
 }
@@ -93,6 +98,12 @@ func New(o ofi.Offer) (Plan, error) {
 	}
 	if strings.HasSuffix(o.Provider, ";ofi_rxm") {
 		p.Packet = min(p.Packet, RxMBuffer)
+		if among(o.Provider, "verbs") {
+			// ofi_rxm handles what the card has completed after it has closed the
+			// connection, and may crash at it. A poll takes one completion, and need not
+			// report it.
+			p.LastPolls = 4 * RxMReceives
+		}
 	}
 	if o.Mode&ofi.ModePrefix != 0 {
 		p.Prefix = int(min(o.Prefix, mostPrefix+1))
