@@ -42,8 +42,8 @@ var coreOneSided = []string{
 // A peer that misbehaves while UCX 1.13 connects can make it abort, so that check is left out.
 var coreUCX = []string{"OnRDMA/(TheCard|unix)/(FlushedFramesOut|AccessMoves|AccessEnds)"}
 
-// The scenes that take UCX's path for RDMA lanes. test/libraries/run plays all on its other lanes.
+// A few that lean on the libraries' RDMA. test/libraries/run plays all on their other transports.
 var (
-	corePromisesOnUCX = []string{"EachThreshold/default/^posted", "ATransferThatHasBegun/Cancel", "CloseLosesNothing", "KilledInMidStream/adaptive"}
-	coreOneSidedOnUCX = []string{"AllKinds", "ClosedWindowRefuses", "KilledOwner"}
+	corePromisesOnLibraries = []string{"EachThreshold/default/^posted", "ATransferThatHasBegun/Cancel", "CloseLosesNothing", "KilledInMidStream/adaptive"}
+	coreOneSidedOnLibraries = []string{"AllKinds", "ClosedWindowRefuses", "KilledOwner"}
 )

@@ -11,7 +11,17 @@ import (
 // guestScale is about how many times slower an emulated guest is than its host.
 const guestScale = 25
 
-var verbsPlugins = []string{"verbs", "verbs-ud"}
+var (
+	verbsPlugins   = []string{"verbs", "verbs-ud"}
+	libraryPlugins = []string{"ucx", "fabric"}
+)
+
+// onSoftRoCE points plugins at a device that they would pass over. On that one, UCX 1.13
+// does not connect by the IPv4 address that it prefers.
+var onSoftRoCE = map[string][]string{
+	"ucx":    {"SPINDLE_UCX_TRANSPORTS=rc", "SPINDLE_UCX_DEVICES=all", "UCX_IB_GID_INDEX=0"},
+	"fabric": {"SPINDLE_FABRIC_PROVIDER=verbs;ofi_rxm"},
+}
 
 // list is all that needs an RDMA device, the longest first.
 var list = []struct {
@@ -29,9 +39,10 @@ var list = []struct {
 	{packages: "./test/promises", core: corePromises, plugins: verbsPlugins},
 	{packages: "./test/lifecycle", tests: "Suspen|Resum", core: coreSuspension, plugins: verbsPlugins},
 	{packages: "./test/onesided", core: coreOneSided, plugins: verbsPlugins},
-	{packages: "./test/promises", core: corePromisesOnUCX, plugins: []string{"ucx"}},
-	{packages: "./test/onesided", core: coreOneSidedOnUCX, plugins: []string{"ucx"}},
+	{packages: "./test/promises", core: corePromisesOnLibraries, plugins: libraryPlugins},
+	{packages: "./test/onesided", core: coreOneSidedOnLibraries, plugins: libraryPlugins},
 	{packages: "./test/rdma", plugins: verbsPlugins},
+	{packages: "./plugins/fabric", tests: "OnRDMA"},
 	{packages: "./plugins/ucx", tests: "OnRDMA", core: coreUCX},
 	{packages: "./verbs/internal/ibv", alone: true},
 }
@@ -56,7 +67,11 @@ func (j *job) testAll(ctx context.Context) error {
 			folder := strings.TrimPrefix(program.Dir, j.checkout+string(filepath.Separator))
 			for _, plugin := range plugins {
 				if name := strings.TrimSpace(folder + " " + plugin); j.only.MatchString(name) {
-					p.Suites = append(p.Suites, suite{program, name, tests, plugin, entry.alone})
+					s := suite{program, name, tests, plugin, entry.alone, nil}
+					if !j.host {
+						s.Settings = onSoftRoCE[plugin]
+					}
+					p.Suites = append(p.Suites, s)
 				}
 			}
 		}
@@ -74,9 +89,6 @@ func (j *job) testAll(ctx context.Context) error {
 		p.Lanes = 2
 		j.economise()
 		j.export(fmt.Sprint("HARNESS_SCALE=", guestScale))
-		// Left alone, ucx passes over an emulated device. On that, UCX 1.13 does not
-		// connect by the IPv4 address that it prefers.
-		j.export("SPINDLE_UCX_TRANSPORTS=rc", "SPINDLE_UCX_DEVICES=all", "UCX_IB_GID_INDEX=0")
 	}
 	return j.carryOut(ctx, p, os.Stdout)
 }

@@ -1,5 +1,5 @@
-// Command vm tests the verbs and ucx plugins on a machine that has no RDMA, by
-// booting one that has: Debian's stock kernel under qemu, with Soft-RoCE.
+// Command vm tests the verbs, ucx and fabric plugins on a machine that has no RDMA,
+// by booting one that has: Debian's stock kernel under qemu, with Soft-RoCE.
 //
 // The guest has no network card, and sees the host's /usr, the checkout and the
 // programs built for it, all read-only. Nothing is installed on the host, and no
