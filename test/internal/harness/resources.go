@@ -88,7 +88,7 @@ func takeInventory() (inventory, error) {
 
 func (before inventory) leaks() error {
 	held, err := holdings()
-	if leaked := Added(before.held, held); len(leaked) > 0 {
+	if leaked := withoutDeviceOfCM(Added(before.held, held)); len(leaked) > 0 {
 		err = errors.Join(err, fmt.Errorf("descriptors or mappings: %q", leaked))
 	}
 	return errors.Join(err, goleak.Find(before.goroutines))
@@ -114,4 +114,18 @@ func LiveHeap() int {
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
+}
+
+// withoutDeviceOfCM leaves out the two descriptors that librdmacm keeps from its first
+// connection until the process ends. Only libfabric uses that library.
+func withoutDeviceOfCM(held []string) []string {
+	if !slices.Contains(Plugins(), Plugin{Name: "fabric"}) {
+		return held
+	}
+	for _, kept := range []string{"/dev/infiniband/uverbs", "[infinibandevent]"} {
+		if i := slices.IndexFunc(held, func(item string) bool { return strings.Contains(item, kept) }); i >= 0 {
+			held = slices.Delete(held, i, i+1)
+		}
+	}
+	return held
 }
