@@ -143,7 +143,7 @@ func TestCollectivesAreJudgedAgainstEachMPIThatIsHere(t *testing.T) {
 
 func TestEachSpindleWorkerWritesAProfile(t *testing.T) {
 	dir := t.TempDir()
-	measured(t, "-case", "shm/latency", "-sizes", "8", "-peers", "spindle,go-unix", "-cpuprofile", dir)
+	measured(t, "-case", "^shm/latency", "-sizes", "8", "-peers", "spindle,go-unix", "-cpuprofile", dir)
 	files, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	require.Len(t, files, 2)
