@@ -21,7 +21,7 @@ const (
 	readFrom = 64 << 10
 	// A provider with timers is polled after shortestRest, and ever more rarely
 	// while nothing happens.
-	shortestRest, longestRest = time.Millisecond, 128 * time.Millisecond
+	shortestRest, longestRest = time.Millisecond, 512 * time.Millisecond
 )
 
 // endpoint is a bridge.Endpoint and a bridge.Memory.
@@ -217,7 +217,9 @@ func (e *endpoint) Rest() (time.Duration, bool) {
 	if !e.plan.Timers {
 		return 0, true
 	}
-	e.rest = min(max(2*e.rest, shortestRest), longestRest)
+	if e.rest = min(max(2*e.rest, shortestRest), longestRest); e.rest == longestRest {
+		return untilBeat(longestRest), true
+	}
 	return e.rest, true
 }
 

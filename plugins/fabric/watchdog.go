@@ -20,9 +20,9 @@ const (
 	// id and its lock at these offsets.
 	lockedLayout, pidOffset, lockOffset = 4, 4, 24
 
-	watchdogTick = 100 * time.Millisecond
+	watchdogTick = 200 * time.Millisecond
 	// patience is for how many ticks a peer that is alive may keep a lock.
-	patience = 50
+	patience = 25
 )
 
 var errForced = errors.New("the peer died or stopped while it held a lock of the provider shm")
@@ -56,13 +56,13 @@ func watch(s *segment, peer string) (*watchdog, error) {
 // run counts ticks and not time, so a pause of our own is not held against the peer.
 func (w *watchdog) run(s *segment) {
 	defer close(w.done)
-	ticker := time.NewTicker(watchdogTick)
-	defer ticker.Stop()
-	for last, stuck := uint64(0), 0; ; {
+	timer := time.NewTimer(untilBeat(watchdogTick))
+	defer timer.Stop()
+	for last, stuck := uint64(0), 0; ; timer.Reset(untilBeat(watchdogTick)) {
 		select {
 		case <-w.quit:
 			return
-		case <-ticker.C:
+		case <-timer.C:
 		}
 		if pulse := s.lib.Pulse(); pulse != last || pulse%2 == 0 {
 			last, stuck = pulse, 0

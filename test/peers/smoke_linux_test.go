@@ -106,7 +106,7 @@ func TestEachOutsidePeerIsMeasuredOrNamedAsMissing(t *testing.T) {
 	for _, family := range []systems.Family{systems.UCX, systems.OpenMPI, systems.MPICH, systems.ZeroMQ} {
 		t.Run(string(family), func(t *testing.T) {
 			t.Setenv("XDG_CACHE_HOME", t.TempDir())
-			r := measured(t, "-peers", string(family), "-case", "shm/(rate|echo)|tcp/latency|match|fanout", "-sizes", "13")
+			r := measured(t, "-peers", string(family), "-case", "^(shm/(rate|echo)|tcp/latency|match|fanout)", "-sizes", "13")
 			missing := slices.ContainsFunc(r.Missing, func(line string) bool { return strings.HasPrefix(line, string(family)+":") })
 			assert.True(t, len(r.Rows) > 0 || missing)
 			// A header that is not installed is a "fatal error", which this lets pass.
@@ -156,7 +156,7 @@ func TestEachSpindleWorkerWritesAProfile(t *testing.T) {
 }
 
 func TestWorkersArePinnedAndDieWithTheRun(t *testing.T) {
-	cmd := program(t, "-case", "tcp/latency", "-peers", "spinning-tcp", "-duration", "1m")
+	cmd := program(t, "-case", "^tcp/latency", "-peers", "spinning-tcp", "-duration", "1m")
 	require.NoError(t, cmd.Start())
 	var workers []int
 	assert.Eventually(t, func() bool {
