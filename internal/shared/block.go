@@ -90,6 +90,7 @@ func (b *Block) Keep() error {
 	// The copy is a mapping of its own, which can go only once nobody has its
 	// content. If that fails, the heap still gets private pages back.
 	n := len(b.span)
+	heapName() // now, so that the finalizer opens no file after the node has closed
 	runtime.SetFinalizer(b.object, func(object *byte) {
 		if rejoinHeap(wholePages(object, n)) == nil {
 			unreserve(n)

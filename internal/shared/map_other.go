@@ -16,3 +16,4 @@ func rejoinHeap([]byte) error                     { return errors.ErrUnsupported
 func clearOver([]byte) error                      { return errors.ErrUnsupported }
 func copyOver([]byte, *os.File) error             { return errors.ErrUnsupported }
 func unmap([]byte)                                {}
+func heapName() *byte                             { return nil }
