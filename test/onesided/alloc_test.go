@@ -21,7 +21,7 @@ func skipUnderRace(t *testing.T) {
 
 // assertNoAllocations counts those of the whole process, after as many rounds to
 // warm up. The runtime and the control plane make a few of their own meanwhile.
-func (s *side) assertNoAllocations(rounds int, round func() error) {
+func (s *side) assertNoAllocations(rounds, messageBytes int, round func() error) {
 	var stats [2]runtime.MemStats
 	for i := range stats {
 		for range rounds {
@@ -31,7 +31,7 @@ func (s *side) assertNoAllocations(rounds int, round func() error) {
 		}
 		runtime.ReadMemStats(&stats[i])
 	}
-	assert.Less(s, int(stats[1].Mallocs-stats[0].Mallocs), rounds/2, "allocations in %d rounds", rounds)
+	assert.Less(s, int(stats[1].Mallocs-stats[0].Mallocs), max(rounds/2, rounds*s.AllocationsToRegister(messageBytes)), "allocations in %d rounds", rounds)
 }
 
 func TestDirectOperationsAllocateNothing(t *testing.T) {
@@ -46,7 +46,7 @@ func TestDirectOperationsAllocateNothing(t *testing.T) {
 			defer r.Release()
 			return s.outcome(r)
 		}
-		s.assertNoAllocations(harness.Scaled(200, 100), func() error {
+		s.assertNoAllocations(harness.Scaled(200, 100), 0, func() error {
 			return errors.Join(
 				w.Put(s.Ctx, 8, buf[:8]), w.Put(s.Ctx, 8, buf), w.Get(s.Ctx, 8, buf[:8]), w.Get(s.Ctx, 8, buf),
 				errorOf(w.FetchAdd(s.Ctx, 0, 1)), errorOf(w.CompareSwap(s.Ctx, 0, 1, 2)), errorOf(w.Swap(s.Ctx, 0, 0)),
@@ -62,7 +62,7 @@ func TestLoansAndBorrowsAllocateNothing(t *testing.T) {
 	both := func(s *side) {
 		testkit.StockWaiters() // only once: the other side may share the process, and be counting
 		for _, size := range []int{8, 4 * kib, 100 * kib} {
-			s.assertNoAllocations(harness.Scaled(200, 100), func() error {
+			s.assertNoAllocations(harness.Scaled(200, 100), size, func() error {
 				loan, err := s.Conn.Loan(size)
 				if err == nil {
 					err = loan.Send(s.Ctx, 1)

@@ -12,12 +12,7 @@ import (
 	"github.com/spindle-go/spindle/test/internal/harness"
 )
 
-const (
-	fullAllocRounds = 2000
-	// allocsPerRead bounds a round whose messages go by RDMA read. Their buffers
-	// are registered each time, which is a system call and does allocate.
-	allocsPerRead = 20
-)
+const fullAllocRounds = 2000
 
 // allocRounds is how many rounds make one run.
 var allocRounds = scaled(fullAllocRounds, 200)
@@ -28,10 +23,7 @@ var allocRounds = scaled(fullAllocRounds, 200)
 // in twenty rounds and not none at all. Those few can outweigh a run that is
 // scaled down, so runs add up, to the full number at most, until both sides know.
 func assertNoAllocations(s *side, size int, run func() error) {
-	bound := func(rounds int) int { return rounds / 20 }
-	if s.Plugin.Registers() && size > s.EagerLimit() {
-		bound = func(rounds int) int { return rounds * allocsPerRead }
-	}
+	bound := func(rounds int) int { return max(rounds/20, rounds*s.AllocationsToRegister(size)) }
 	require.NoError(s, run())
 	testkit.StockWaiters() // before the other side counts, which may share the process
 	s.Sync("warm")

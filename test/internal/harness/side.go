@@ -190,6 +190,15 @@ func (s *Side) EagerLimit() int {
 	return 0
 }
 
+// AllocationsToRegister bounds those of sending and receiving a message that may go by
+// RDMA read: its buffers are registered each time, which does allocate. For others it is 0.
+func (s *Side) AllocationsToRegister(size int) int {
+	if s.Plugin.Registers() && size > s.EagerLimit() {
+		return 20
+	}
+	return 0
+}
+
 // Logged returns what the nodes of this process have logged, as lines of JSON.
 func (s *Side) Logged() string {
 	log := &s.stage.log
