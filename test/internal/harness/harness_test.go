@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -64,6 +66,30 @@ func TestPeersHaveAProcessOfTheirOwnUnlessThePluginForbids(t *testing.T) {
 		Tell(s.Line, "index", s.Index)
 		Tell(s.Line, "pid", os.Getpid())
 	})
+}
+
+// The descriptor by which the main side waits for a peer closes whenever the peer exits.
+func TestADescriptorThatClosesDuringTheListingIsNoLeak(t *testing.T) {
+	for range 25 {
+		files := make([]*os.File, 200)
+		for i := range files {
+			var err error
+			files[i], err = os.Open(os.DevNull)
+			require.NoError(t, err)
+		}
+		before, err := Descriptors()
+		require.NoError(t, err)
+		var closing sync.WaitGroup
+		closing.Go(func() {
+			for _, f := range slices.Backward(files) { // to meet the listing
+				f.Close()
+			}
+		})
+		now, err := Descriptors()
+		closing.Wait()
+		require.NoError(t, err)
+		require.Empty(t, Added(before, now))
+	}
 }
 
 func TestCheckFindsAnyWrongByte(t *testing.T) {

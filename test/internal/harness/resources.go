@@ -25,14 +25,29 @@ func Descriptors() ([]string, error) {
 	dir.Close()
 	var open []string
 	for _, name := range names {
-		var stat unix.Stat_t
-		if fd, err := strconv.Atoi(name); err != nil || unix.Fstat(fd, &stat) != nil {
-			continue // the listing's own
+		if text, ok := describe(name); ok {
+			open = append(open, text)
 		}
-		target, _ := os.Readlink("/dev/fd/" + name) // only Linux says
-		open = append(open, fmt.Sprintf("%s (inode %d) %s", name, stat.Ino, target))
 	}
 	return open, err
+}
+
+// describe reports false for a descriptor that has been closed since it was listed. Half
+// a description would look like another descriptor.
+func describe(name string) (string, bool) {
+	var first, second unix.Stat_t
+	fd, err := strconv.Atoi(name)
+	if err != nil || unix.Fstat(fd, &first) != nil {
+		return "", false
+	}
+	target, err := os.Readlink("/dev/fd/" + name)
+	if err != nil && runtime.GOOS == "linux" { // no other system names the target
+		return "", false
+	}
+	if unix.Fstat(fd, &second) != nil || second.Dev != first.Dev || second.Ino != first.Ino {
+		return "", false
+	}
+	return fmt.Sprintf("%s (inode %d) %s", name, first.Ino, target), true
 }
 
 // Segments returns the lines of this process's memory map that show a memfd.
