@@ -65,8 +65,9 @@ func TestEveryExampleHasATestOfItsOwnOrItsOutputHere(t *testing.T) {
 func TestEveryExampleRunsWithoutArgumentsAndEnds(t *testing.T) {
 	for name, patterns := range outputs {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			program := filepath.Join(t.TempDir(), "example")
-			out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "./"+name).CombinedOutput()
+			out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "./"+name).CombinedOutput()
 			require.NoError(t, err, "%s", out)
 			for _, plugins := range []string{"", "tcp"} {
 				lines := run(t, program, plugins)

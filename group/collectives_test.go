@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-go/spindle/group"
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 // vector is what a rank gives to a collective.
@@ -97,9 +98,10 @@ func (c *crew) firstRanks(size int) []*group.Group {
 	})
 }
 
-func TestCollectivesGiveTheSerialResultFor1To17RanksAndEveryRoot(t *testing.T) {
-	c := newCrew(t, 17)
-	for size := 1; size <= 17; size++ {
+func TestCollectivesGiveTheSerialResultForEverySizeAndRoot(t *testing.T) {
+	most := testkit.Rounds(17, 9)
+	c := newCrew(t, most)
+	for size := 1; size <= most; size++ {
 		groups := c.firstRanks(size)
 		// Empty, small, with blocks that go directly, and in segments.
 		for _, count := range []int{0, 3, 1030, 16390} {

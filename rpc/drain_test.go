@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 func shutDown(ctx context.Context, s *Server) <-chan error {
@@ -204,9 +205,9 @@ func (l *load) eachRanOnce(t *testing.T) {
 	}
 }
 
-const restarts = 100
+var restarts = testkit.Rounds(100, 20)
 
-func TestAHundredGracefulRestartsOfAProcessFailNoCallAndRunNoneTwice(t *testing.T) {
+func TestGracefulRestartsOfAProcessFailNoCallAndRunNoneTwice(t *testing.T) {
 	r, plugins := newRig(t, ""), pluginNames()
 	addr := r.place()
 	l := r.load(r.client(r.open(spindle.Config{Plugins: plugins}), ClientConfig{MaxBackoff: 5 * time.Millisecond}, addr))
@@ -232,7 +233,7 @@ func TestAHundredGracefulRestartsOfAProcessFailNoCallAndRunNoneTwice(t *testing.
 	l.eachRanOnce(t)
 }
 
-func TestAHundredGracefulRestartsOnASharedConnectionDoTheSame(t *testing.T) {
+func TestGracefulRestartsOnASharedConnectionDoTheSame(t *testing.T) {
 	onEachPlugin(t, func(t *testing.T, r *rig) {
 		a, b := r.node(), r.node()
 		conn, _ := r.join(a, b)

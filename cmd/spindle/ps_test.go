@@ -52,7 +52,7 @@ func TestPsSaysWhatIsWrongOrThatNothingRuns(t *testing.T) {
 func TestPsExplainsTheExample(t *testing.T) {
 	t.Parallel()
 	example := filepath.Join(t.TempDir(), "deadlock")
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", example, "../../examples/deadlock").CombinedOutput()
+	out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", example, "../../examples/deadlock").CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	before, _, _ := strings.Cut(string(got(os.ReadFile("../../examples/deadlock/main.go"))), "group.RecvSlice")
 	explanation := []string{

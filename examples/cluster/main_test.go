@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // cluster sets the system's address and its own tables without a lock.
 func TestVirtualActorsOfAKilledMemberComeBackOnTheOthers(t *testing.T) {
 	example := filepath.Join(t.TempDir(), "cluster")
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-race=false", "-o", example, ".").CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-race=false", "-o", example, ".").CombinedOutput()
 	require.NoError(t, err, "%s", out)
 
 	for _, plugins := range []string{"", "tcp"} {

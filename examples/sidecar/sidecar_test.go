@@ -88,7 +88,7 @@ func TestThePodsCommandsServeProbeAndDrain(t *testing.T) {
 	dir, err := os.MkdirTemp("", "kv") // TempDir's may be too long for a socket
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	built, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir, "./...").CombinedOutput()
+	built, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", dir, "./...").CombinedOutput()
 	require.NoError(t, err, "%s", built)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()

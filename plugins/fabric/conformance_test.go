@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/spindle-go/spindle/internal/testkit"
 	"github.com/spindle-go/spindle/plugins"
 	"github.com/spindle-go/spindle/plugins/internal/native"
 	"github.com/spindle-go/spindle/plugins/plugintest"
@@ -50,7 +51,12 @@ func conform(t *testing.T, v variant) {
 
 func TestConformance(t *testing.T) {
 	for name, v := range variants {
-		t.Run(name, func(t *testing.T) { conform(t, v) })
+		t.Run(name, func(t *testing.T) {
+			if name != "tcp" {
+				testkit.NeedFull(t) // these take several times as long to open an endpoint
+			}
+			conform(t, v)
+		})
 	}
 }
 

@@ -35,7 +35,7 @@ func buildAndRun(m *testing.M) (err error) {
 	}
 	defer func() { _ = os.RemoveAll(programs) }() // it is temporary
 	for _, from := range [][2]string{{"../..", "./cmd/spindle"}, {".", "./ring"}} {
-		if out, err := exec.Command("go", "build", "-C", from[0], "-buildvcs=false", "-o", programs+"/", from[1]).CombinedOutput(); err != nil {
+		if out, err := exec.Command("go", "build", "-C", from[0], "-buildvcs=false", "-ldflags=-s -w", "-o", programs+"/", from[1]).CombinedOutput(); err != nil {
 			return fmt.Errorf("go build: %w\n%s", err, out)
 		}
 	}

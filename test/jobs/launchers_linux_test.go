@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/spindle-go/spindle/internal/testkit"
 	"github.com/spindle-go/spindle/job"
 )
 
@@ -55,7 +56,7 @@ func heatAlone(t *testing.T) string {
 func TestHeatIsTheSameUnderEveryLauncherAndForEverySize(t *testing.T) {
 	want := heatAlone(t)
 	underEach(t, func(t *testing.T, launcher string) {
-		for _, n := range []int{1, 2, 3, 4, 7} {
+		for _, n := range []int{1, 4, 2, 3, 7}[:testkit.Rounds(5, 2)] {
 			p := launch(t, fmt.Sprint(launcher, " -n ", n, " heat"))
 			assert.Equal(t, want, p.succeeds(), "%d ranks", n)
 			assert.NotContains(t, p.stderr.String(), "unknown variable", "%d ranks", n)
@@ -122,7 +123,7 @@ func TestRanksThatLeaveAtOnceLoseNothing(t *testing.T) {
 }
 
 func TestManyRanksStartPassABarrierAndStop(t *testing.T) {
-	const ranks = 128
+	ranks := testkit.Rounds(128, 24)
 	p := launch(t, spindleRun+" -n "+strconv.Itoa(ranks)+" rank barrier")
 	assert.Len(t, slices.Compact(said(p.succeeds(), "passed")), ranks)
 	assert.Empty(t, p.stderr.String())

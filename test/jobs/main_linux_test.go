@@ -45,7 +45,7 @@ func buildAndRunAgain() error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(folder) }() // it is temporary
-	build := exec.Command("go", "build", "-o", folder+"/", "../../cmd/spindle", "../../examples/heat", "./rank")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", folder+"/", "../../cmd/spindle", "../../examples/heat", "./rank")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
 	}

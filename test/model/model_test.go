@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -95,6 +97,7 @@ func refute(t *testing.T, model string, faults map[string]string) {
 }
 
 func needTools(t *testing.T) {
+	testkit.NeedFull(t)
 	for _, tool := range []string{"spin", "gcc"} {
 		if _, err := exec.LookPath(tool); err != nil {
 			require.Empty(t, os.Getenv("CI"), "CI must check the models: %v", err)

@@ -19,8 +19,8 @@ type side struct {
 	card *card.Plugin // nil unless the scene is played on one
 }
 
-// overlap lets scenes run side by side, since starting a process takes one core
-// only. On a slow machine that would use up the second that Window.Close waits.
+// overlap lets scenes on a card run side by side, since starting a process takes one
+// core only. On a slow machine that would use up the second that Window.Close waits.
 func overlap(t *testing.T) {
 	if harness.Scale == 1 {
 		t.Parallel()
@@ -29,7 +29,6 @@ func overlap(t *testing.T) {
 
 // playOnPlugins plays a scene on the harness's plugins.
 func playOnPlugins(t *testing.T, sc scene, main, peer func(*side)) {
-	overlap(t)
 	sc.Run(t, func(s *harness.Side) { main(&side{Side: s}) }, func(s *harness.Side) { peer(&side{Side: s}) })
 }
 

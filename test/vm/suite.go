@@ -90,7 +90,7 @@ func (s suite) judge(ctx context.Context, verbose bool, say func(string)) (ok bo
 
 func (s suite) run(ctx context.Context, each func(line string)) error {
 	cmd := exec.CommandContext(ctx, s.Binary, "-test.v", "-test.parallel=4", "-test.timeout=30m", "-test.run="+s.Tests)
-	cmd.Dir, cmd.Env = s.Dir, append(os.Environ(), needDevice, "HARNESS_PLUGINS="+s.Plugin)
+	cmd.Dir, cmd.Env = s.Dir, append(os.Environ(), needDevice, "HARNESS_FULL=1", "HARNESS_PLUGINS="+s.Plugin)
 	cmd.Env = append(cmd.Env, s.Settings...)
 	r, w := io.Pipe()
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w, w, time.Second

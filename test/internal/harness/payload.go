@@ -17,14 +17,20 @@ const period = 1_048_583
 // is zero: a fresh buffer shows how far it has been written.
 var pattern = sync.OnceValue(func() []byte {
 	fresh := period
-	if Scale > 1 {
+	if divisor > 1 {
 		fresh = 32_771 // prime too; every process pays for these bytes
 	}
-	block := make([]byte, fresh)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(block) // never fails
-	block = bytes.ReplaceAll(block, []byte{0}, []byte{1})
 	twice := make([]byte, 2*period)
-	for at := 0; at < period; at += fresh {
+	block := twice[:fresh]
+	_, _ = rand.NewChaCha8([32]byte{}).Read(block) // never fails
+	for rest := block; ; {
+		i := bytes.IndexByte(rest, 0)
+		if i < 0 {
+			break
+		}
+		rest[i], rest = 1, rest[i:]
+	}
+	for at := fresh; at < period; at += fresh {
 		copy(twice[at:period], block)
 	}
 	copy(twice[period:], twice)

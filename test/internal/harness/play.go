@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/pprof"
 	"strconv"
 	"sync"
@@ -38,6 +39,9 @@ type stage struct {
 
 // play runs one process of a scene.
 func play(t *testing.T, sc Scene, plugin Plugin, role string, main, peer func(*Side)) {
+	// Most scenes need less than this, and so save the collections of a heap that starts
+	// from nothing. Its pages are never touched.
+	defer runtime.KeepAlive(make([]byte, 8<<20))
 	st := &stage{t: t, scene: sc, plugin: plugin}
 	st.ctx, st.cancel = context.WithCancelCause(context.Background())
 	defer st.cancel(nil)

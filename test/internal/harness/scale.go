@@ -6,12 +6,17 @@ import (
 	"os"
 	"strconv"
 	"time"
+
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 // scaleVariable says how many times slower than a real one the machine is.
 const scaleVariable = "HARNESS_SCALE"
 
-// Scale is HARNESS_SCALE, or 1. At 1, Scaled and Patience change nothing.
+// shortForm is the least by which work is divided in a run that is not [testkit.Full].
+const shortForm = 8
+
+// Scale is HARNESS_SCALE, or 1.
 var Scale = readScale()
 
 func readScale() int {
@@ -27,9 +32,19 @@ func readScale() int {
 	return scale
 }
 
-// Scaled divides a size or a count by Scale, but not to below least, which is
-// what the test needs to show what its name says.
-func Scaled(full, least int) int { return max(full/Scale, min(full, least)) }
+// divisor is that of sizes and counts.
+var divisor = chooseDivisor()
+
+func chooseDivisor() int {
+	if testkit.Full {
+		return Scale
+	}
+	return max(Scale, shortForm)
+}
+
+// Scaled shrinks a size or a count for a slow machine or a short run, but not to below
+// least, which is what the test needs to show what its name says.
+func Scaled(full, least int) int { return max(full/divisor, min(full, least)) }
 
 // Patience stretches a time within which something has to happen. Such times are
 // generous already, and tests wait them out, so it grows by Scale's square root.

@@ -16,6 +16,7 @@
 // HARNESS_PLUGINS=verbs,verbs-ud plays the scenes on those plugins instead. One
 // that lacks its device skips, or fails if HARNESS_RDMA is set. On an emulated
 // machine, HARNESS_SCALE shrinks the work and stretches the timeouts: see [Scaled].
+// Only with HARNESS_FULL set, and no scale, does a scene play all its rounds.
 package harness
 
 import (
@@ -63,16 +64,19 @@ type Scene struct {
 	OwnNetworks bool
 	// Env is added to the environment of every process.
 	Env []string
-	// Quiet says that the scene mostly waits, so it may run beside other such.
+	// Quiet says that the scene mostly waits, so it may run beside the others.
 	Quiet bool
 	// Limit ends a scene that hangs: a minute, and four times as long under -race.
 	Limit time.Duration
 }
 
-// Run plays the scene on each plugin, in a subtest of that name.
+// Run plays the scene on all plugins at once, each in a subtest of its name.
 func (sc Scene) Run(t *testing.T, main, peer func(*Side)) {
 	t.Helper()
-	if sc.Quiet {
+	// A quiet scene begins at once and goes on beside the tests that follow. Cards and
+	// libraries are too slow for that where they are emulated, so there it waits for them.
+	beside := sc.Quiet && slices.Equal(Plugins(), DefaultPlugins())
+	if sc.Quiet && !beside {
 		t.Parallel()
 	}
 	var running sync.WaitGroup
@@ -92,9 +96,9 @@ func (sc Scene) Run(t *testing.T, main, peer func(*Side)) {
 				}
 			})
 		})
-		if !sc.Quiet {
-			running.Wait()
-		}
+	}
+	if beside {
+		t.Parallel()
 	}
 	running.Wait()
 	if !played {
