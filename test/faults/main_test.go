@@ -74,7 +74,7 @@ func accept(s *side, listener *spindle.Listener) *spindle.Conn {
 }
 
 // together runs a subtest for each case at once, however low -parallel is: they
-// mostly wait.
+// mostly wait. Their scenes must not be Quiet: calls of t.Parallel would race.
 func together[T any](t *testing.T, cases map[string]T, test func(*testing.T, T)) {
 	var running sync.WaitGroup
 	for name, c := range cases {

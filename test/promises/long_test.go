@@ -16,7 +16,7 @@ func TestFiveGiBArriveWholeWhileSmallMessagesOvertakeThem(t *testing.T) {
 		t.Skip("needs 10 GiB of memory: run it with -long")
 	}
 	const size = 5 * gib
-	scene{Apart: true, Limit: 10 * time.Minute}.Run(t, func(s *side) {
+	scene{Apart: true, Alone: true, Limit: 10 * time.Minute}.Run(t, func(s *side) {
 		buf, free := s.Reserve(size)
 		clear(buf) // keeps page faults out of the delays
 		s.Sync("ready")

@@ -66,17 +66,19 @@ type Scene struct {
 	Env []string
 	// Quiet says that the scene mostly waits, so it may run beside the others.
 	Quiet bool
+	// Alone plays one plugin after the other, for a scene that needs the machine to itself.
+	Alone bool
 	// Limit ends a scene that hangs: a minute, and four times as long under -race.
 	Limit time.Duration
 }
 
-// Run plays the scene on all plugins at once, each in a subtest of its name.
+// Run plays the scene on each plugin, in a subtest of that name. The default plugins
+// play at the same time.
 func (sc Scene) Run(t *testing.T, main, peer func(*Side)) {
 	t.Helper()
-	// A quiet scene begins at once and goes on beside the tests that follow. Cards and
-	// libraries are too slow for that where they are emulated, so there it waits for them.
-	beside := sc.Quiet && slices.Equal(Plugins(), DefaultPlugins())
-	if sc.Quiet && !beside {
+	// Emulated cards and libraries are too slow to share the cores with a busy scene.
+	overlap := !sc.Alone && slices.Equal(Plugins(), DefaultPlugins())
+	if sc.Quiet && !overlap {
 		t.Parallel()
 	}
 	var running sync.WaitGroup
@@ -96,9 +98,12 @@ func (sc Scene) Run(t *testing.T, main, peer func(*Side)) {
 				}
 			})
 		})
+		if !sc.Quiet && !overlap {
+			running.Wait()
+		}
 	}
-	if beside {
-		t.Parallel()
+	if sc.Quiet && overlap {
+		t.Parallel() // it has begun, and goes on beside the tests that follow
 	}
 	running.Wait()
 	if !played {
