@@ -178,7 +178,7 @@ func (r *registry) remove(c *Conn) {
 	}
 }
 
-// forget follows remove when no unread message is left.
+// forget goes with remove, or follows it, when no unread message is left.
 func (r *registry) forget(c *Conn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

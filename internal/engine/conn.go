@@ -17,7 +17,9 @@ type Owner interface {
 	// Ended is called once, when the engine has let go of the link, which the
 	// owner then closes. err is nil after an orderly close by either side.
 	Ended(err error)
-	// Drained is called once, after Ended, when no unread message is left.
+	// Drained is called once, when the connection has ended and no unread message is
+	// left. If none is at the end it precedes Ended, so that whoever learns of the end
+	// finds the connection's place free.
 	Drained()
 	// Wanted is called once, if something is to be sent before the first Start.
 	Wanted()

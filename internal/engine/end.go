@@ -102,8 +102,8 @@ func (c *Conn) end(cause error) {
 	}
 	completeAll(&c.flushes.pinged, c.result)
 	completeAll(&c.flushes.waiting, c.result)
-	c.owner.Ended(cause)
 	c.drainIfEmpty()
+	c.owner.Ended(cause)
 }
 
 func (c *Conn) drainIfEmpty() {
