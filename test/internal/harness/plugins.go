@@ -17,6 +17,8 @@ import (
 const (
 	// pluginsVariable lists the plugins to play on, with commas between them.
 	pluginsVariable = "HARNESS_PLUGINS"
+	// eitherVariable is set to play a scene on only one of shm and tcp.
+	eitherVariable = "HARNESS_EITHER"
 	// rdmaVariable is set where there has to be an RDMA device.
 	rdmaVariable = "HARNESS_RDMA"
 )

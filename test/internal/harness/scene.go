@@ -17,10 +17,12 @@
 // that lacks its device skips, or fails if HARNESS_RDMA is set. On an emulated
 // machine, HARNESS_SCALE shrinks the work and stretches the timeouts: see [Scaled].
 // Only with HARNESS_FULL set, and no scale, does a scene play all its rounds.
+// HARNESS_EITHER plays a scene on shm or on tcp, by its name, where it would on both.
 package harness
 
 import (
 	"bytes"
+	"hash/crc32"
 	"os"
 	"slices"
 	"strings"
@@ -82,12 +84,8 @@ func (sc Scene) Run(t *testing.T, main, peer func(*Side)) {
 		t.Parallel()
 	}
 	var running sync.WaitGroup
-	played := false
-	for _, p := range Plugins() {
-		if sc.Apart && p.OneNode || sc.Only != nil && !slices.Contains(sc.Only, p.Name) {
-			continue
-		}
-		played = true
+	plugins := sc.plugins(t.Name())
+	for _, p := range plugins {
 		running.Go(func() {
 			t.Run(p.Name, func(t *testing.T) {
 				if role := os.Getenv(roleVariable); role != "" {
@@ -106,9 +104,22 @@ func (sc Scene) Run(t *testing.T, main, peer func(*Side)) {
 		t.Parallel() // it has begun, and goes on beside the tests that follow
 	}
 	running.Wait()
-	if !played {
+	if len(plugins) == 0 {
 		t.Skipf("the scene is for none of the plugins in use (it wants %q)", sc.Only)
 	}
+}
+
+// plugins lists those that the test plays the scene on.
+func (sc Scene) plugins(test string) []Plugin {
+	list := slices.DeleteFunc(Plugins(), func(p Plugin) bool {
+		return sc.Apart && p.OneNode || sc.Only != nil && !slices.Contains(sc.Only, p.Name)
+	})
+	shm, tcp := slices.Index(list, Plugin{Name: "shm"}), slices.Index(list, Plugin{Name: "tcp"})
+	if os.Getenv(eitherVariable) == "" || shm < 0 || tcp < 0 {
+		return list
+	}
+	spared := []int{shm, tcp}[crc32.ChecksumIEEE([]byte(test))%2]
+	return slices.Delete(list, spared, spared+1)
 }
 
 func (sc Scene) limit() time.Duration {
