@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	_ "github.com/spindle-go/spindle" // so that a change to the library invalidates cached results
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -67,8 +68,7 @@ func TestEveryExampleRunsWithoutArgumentsAndEnds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			program := filepath.Join(t.TempDir(), "example")
-			out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "./"+name).CombinedOutput()
-			require.NoError(t, err, "%s", out)
+			require.NoError(t, testkit.Build(program, "./"+name))
 			for _, plugins := range []string{"", "tcp"} {
 				lines := run(t, program, plugins)
 				require.Len(t, lines, len(patterns), "%s", lines)

@@ -17,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 // patience bounds a process that should end by itself. It is no promise of speed.
@@ -35,8 +37,8 @@ func TestMain(m *testing.M) {
 		os.Exit(code)
 	}
 	binary = filepath.Join(dir, "spindle")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, ".").CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "go build: %v\n%s", err, out)
+	if err := testkit.Build(binary, "."); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		exit(1)
 	}
 	goleak.VerifyTestMain(m, goleak.Cleanup(exit))

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 // psUntil runs ps until it prints all of wanted: ranks cannot say that they are blocked.
@@ -52,8 +54,7 @@ func TestPsSaysWhatIsWrongOrThatNothingRuns(t *testing.T) {
 func TestPsExplainsTheExample(t *testing.T) {
 	t.Parallel()
 	example := filepath.Join(t.TempDir(), "deadlock")
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", example, "../../examples/deadlock").CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	require.NoError(t, testkit.Build(example, "../../examples/deadlock"))
 	before, _, _ := strings.Cut(string(got(os.ReadFile("../../examples/deadlock/main.go"))), "group.RecvSlice")
 	explanation := []string{
 		"DEADLOCK: ", "hint: rank 2 wants tag 7, but the message that it has from rank 1 has tag 8",

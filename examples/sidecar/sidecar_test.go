@@ -20,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	_ "github.com/spindle-go/spindle/examples/sidecar/kv" // so that a change to the library invalidates cached results
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -88,8 +89,7 @@ func TestThePodsCommandsServeProbeAndDrain(t *testing.T) {
 	dir, err := os.MkdirTemp("", "kv") // TempDir's may be too long for a socket
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	built, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", dir, "./...").CombinedOutput()
-	require.NoError(t, err, "%s", built)
+	require.NoError(t, testkit.Build(dir, "./..."))
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	p := &pod{t, ctx, dir}

@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
+
+	"github.com/spindle-go/spindle/internal/testkit"
 )
 
 const (
@@ -45,9 +47,8 @@ func buildAndRunAgain() error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(folder) }() // it is temporary
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", folder+"/", "../../cmd/spindle", "../../examples/heat", "./rank")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
+	if err := testkit.Build(folder, "../../cmd/spindle", "../../examples/heat", "./rank"); err != nil {
+		return err
 	}
 
 	// The tests may themselves run under a launcher.

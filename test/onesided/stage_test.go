@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spindle-go/spindle"
+	"github.com/spindle-go/spindle/internal/testkit"
 	"github.com/spindle-go/spindle/plugins"
 	"github.com/spindle-go/spindle/test/internal/card"
 	"github.com/spindle-go/spindle/test/internal/harness"
@@ -22,7 +23,7 @@ type side struct {
 // overlap lets scenes on a card run side by side, since starting a process takes one
 // core only. On a slow machine that would use up the second that Window.Close waits.
 func overlap(t *testing.T) {
-	if harness.Scale == 1 {
+	if testkit.Scale == 1 {
 		t.Parallel()
 	}
 }

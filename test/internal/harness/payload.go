@@ -23,13 +23,7 @@ var pattern = sync.OnceValue(func() []byte {
 	twice := make([]byte, 2*period)
 	block := twice[:fresh]
 	_, _ = rand.NewChaCha8([32]byte{}).Read(block) // never fails
-	for rest := block; ; {
-		i := bytes.IndexByte(rest, 0)
-		if i < 0 {
-			break
-		}
-		rest[i], rest = 1, rest[i:]
-	}
+	copy(block, bytes.ReplaceAll(block, []byte{0}, []byte{1}))
 	for at := fresh; at < period; at += fresh {
 		copy(twice[at:period], block)
 	}
