@@ -85,6 +85,7 @@ func (n *Node) dial(ctx context.Context, addr string, name *string) (*Conn, erro
 			return fail(errNoName)
 		}
 	}
+	n.opts.Engine.FinishEnding()
 	a := newConnActor(n.life, n, d)
 	a.route = r
 	if !n.spawn(a.conn, a) {

@@ -45,6 +45,7 @@ func (n *Node) declare(key peerKey, name, addr string) (*Conn, error) {
 		}
 		r = &route{target: target, want: key}
 	}
+	n.opts.Engine.FinishEnding()
 	for n.life.Err() == nil {
 		c := n.registry.declare(key, nil)
 		if c == nil {

@@ -30,6 +30,7 @@ var errUnguarded = errs.Reworded(
 // Listener is the handle on a listener's actor.
 type Listener struct {
 	mailbox  mailbox
+	node     *Node
 	addr     string
 	bound    string
 	gate     gate
@@ -96,7 +97,7 @@ func (n *Node) listen(addr string, prepare func(addr string) error) (*Listener, 
 	if warning != "" {
 		n.log.Warn().Str("listener", reported).Msg(warning)
 	}
-	l := &Listener{addr: reported, bound: address.Format(sock.Addr()), closed: make(chan struct{})}
+	l := &Listener{node: n, addr: reported, bound: address.Format(sock.Addr()), closed: make(chan struct{})}
 	l.pending.left = make(chan struct{}, 1)
 	l.log = n.log
 	l.warnings = n.log.With().Str("listener", l.addr).Logger().
@@ -170,6 +171,7 @@ func (l *Listener) Resume() error {
 // Accept returns the oldest connection not yet accepted that is open or has
 // unread messages.
 func (l *Listener) Accept(ctx context.Context) (*Conn, error) {
+	l.node.opts.Engine.FinishEnding()
 	c, err := l.backlog.take(ctx)
 	if errors.Is(err, errListenerClosed) {
 		err = fmt.Errorf("spindle: accept %s: %w", l.addr, err)

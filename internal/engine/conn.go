@@ -18,8 +18,7 @@ type Owner interface {
 	// owner then closes. err is nil after an orderly close by either side.
 	Ended(err error)
 	// Drained is called once, when the connection has ended and no unread message is
-	// left. If none is at the end it precedes Ended, so that whoever learns of the end
-	// finds the connection's place free.
+	// left. If none is at the end it precedes Ended. See also [Engine.FinishEnding].
 	Drained()
 	// Wanted is called once, if something is to be sent before the first Start.
 	Wanted()

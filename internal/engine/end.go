@@ -121,6 +121,14 @@ func (c *Conn) drainIfEmpty() {
 	c.owner.Drained()
 }
 
+// FinishEnding returns when no connection is halfway through its end. An end shows
+// in requests and to the owner while the engine still works on it, under its lock. So
+// whoever may have seen one calls this before relying on Ended and Drained.
+func (e *Engine) FinishEnding() {
+	e.lock()
+	defer e.mu.Unlock()
+}
+
 // Result returns, once the connection has ended, nil if everything that was
 // accepted has reached the peer, or else why not.
 func (c *Conn) Result() error {
