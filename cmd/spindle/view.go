@@ -127,7 +127,7 @@ func (o *viewOptions) launch(cmd *cobra.Command, listener net.Listener) (err err
 	if plan.Programs, err = schema.ReadFile(o.schema); err != nil {
 		return err
 	}
-	early := interruptions()
+	interrupted := interruptions()
 	folder := os.Getenv(traceVariable)
 	if folder == "" {
 		if folder, err = os.MkdirTemp("", "spindle-view"); err != nil {
@@ -149,17 +149,16 @@ func (o *viewOptions) launch(cmd *cobra.Command, listener net.Listener) (err err
 		page = servePage(cmd, listener, view.Live(watched))
 		return nil
 	})
-	late := interruptions() // Foreground has reset them
 	switch {
 	case page == nil:
 		return err
-	case err != nil || len(early) > 0:
+	case err != nil || len(interrupted) > 0:
 		return errors.Join(err, page.close())
 	case outcome.Status != 0:
 		fmt.Fprintln(cmd.ErrOrStderr(), printable(outcome.Reason))
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "the job has ended; its page is served until you interrupt")
-	return page.until(late)
+	return page.until(interrupted)
 }
 
 // interruptions leaves SIGHUP ignored under nohup. It takes SIGPIPE, so that a closed

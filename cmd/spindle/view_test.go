@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"testing"
 
@@ -53,5 +54,23 @@ func TestAnInterruptedViewEndsItsJobAndKeepsOnlyTheUsersOwnTraceFolder(t *testin
 		} else {
 			assert.DirExists(t, own)
 		}
+	}
+}
+
+// The launcher hands the signals back when the job has ended, and none may fall in between.
+func TestAViewTidiesUpHoweverOftenItIsInterrupted(t *testing.T) {
+	schema := filepath.Join(t.TempDir(), "schema")
+	require.NoError(t, os.WriteFile(schema, []byte("sleep 600"), 0o600))
+	for range 10 {
+		tmp := t.TempDir()
+		p := command(t, "TMPDIR="+tmp+" view --schema "+schema).start()
+		p.await("open ")
+		go func() {
+			for p.Process.Signal(syscall.SIGTERM) == nil {
+				runtime.Gosched()
+			}
+		}()
+		p.exits(0)
+		assert.Empty(t, got(filepath.Glob(filepath.Join(tmp, "spindle-view*"))))
 	}
 }

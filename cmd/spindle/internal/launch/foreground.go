@@ -21,7 +21,7 @@ const backgroundPause = 100 * time.Millisecond
 var endingSignals = []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT}
 
 // catch leaves SIGHUP ignored under nohup, so that the ranks inherit that.
-func catch(signals ...syscall.Signal) <-chan os.Signal {
+func catch(signals ...syscall.Signal) chan os.Signal {
 	caught := make(chan os.Signal, len(signals))
 	for _, sig := range signals {
 		if sig != unix.SIGHUP || !signal.Ignored(sig) {
@@ -35,7 +35,7 @@ func catch(signals ...syscall.Signal) <-chan os.Signal {
 // a terminal's input for good. If started returns an error, the launch is ended.
 func Foreground(plan Plan, started func(job.ID) error) (jobwire.Outcome, error) {
 	signals := catch(append([]syscall.Signal{unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGCONT}, endingSignals...)...)
-	defer signal.Reset()
+	defer signal.Stop(signals)
 	if err := adoptOrphans(); err != nil {
 		return jobwire.Outcome{}, err
 	}
