@@ -22,9 +22,9 @@ const (
 	goTypeChecked depth = "Go blocks type-checked"
 	excerpt       depth = "blocks found in the file that they quote"
 	shellRun      depth = "shell blocks run"
-	shellParsed   depth = "shell blocks whose spindle commands were parsed by the program"
-	shellLookedUp depth = "shell blocks whose paths, go flags or SPINDLE_ values were looked up"
-	shellSyntax   depth = "shell blocks checked for syntax alone"
+	shellCompiled depth = "shell blocks whose go commands were compiled (with HARNESS_FULL), and the others run"
+	shellPartly   depth = "shell blocks run or compiled, but for commands that a marker excepts"
+	shellParsed   depth = "shell blocks that cannot run here, and were parsed"
 	compared      depth = "sample outputs compared with real ones"
 	ownFormat     depth = "files read by Spindle's parser"
 	dataSyntax    depth = "JSON and YAML blocks checked for syntax alone"
@@ -50,7 +50,7 @@ func TestEveryBlockIsChecked(t *testing.T) {
 				defer func() { <-slots }()
 				t.Run(fmt.Sprintf("%s:%d", name, b.line), func(t *testing.T) {
 					d, err := check(t.Context(), b, t.TempDir())
-					if errors.Is(err, errNoModule) {
+					if errors.Is(err, errMissing) {
 						t.Skip(err)
 					}
 					require.NoError(t, err)
@@ -67,7 +67,7 @@ func TestEveryBlockIsChecked(t *testing.T) {
 // check may fill dir, which is empty.
 func check(ctx context.Context, b block, dir string) (depth, error) {
 	for key := range b.markers {
-		if !slices.Contains([]string{"prints", "client", "ready", "needs", "from", "run", "output of", "format", "diagram"}, key) {
+		if !slices.Contains([]string{"prints", "client", "ready", "needs", "from", "before", "except", "output of", "format", "diagram"}, key) {
 			return "", fmt.Errorf("unknown marker %q: doc.go lists them", key)
 		}
 	}
@@ -113,7 +113,14 @@ func TestAWrongBlockFails(t *testing.T) {
 		{"", "sh", "go run ./examples/absent", "does not exist"},
 		{"", "sh", "go test ./test/faults -kils 5", "no flag -kils"},
 		{"", "sh", "go test ./test/faults -run Absent", "no test"},
-		{"<!-- run -->", "sh", "spindle profile absent\ntrue", "exit status 1"},
+		{"", "sh", "spindle profile absent\ntrue", "exit status 1"},
+		{"", "sh", "spindle profile absent | cat", "exit status 1"},
+		{"", "sh", "spindle view absent", "absent"},
+		{"", "sh", "spindle pipe --listen unix:absent/socket", "absent"},
+		{"<!-- except: srun -->", "sh", "srun ./heat", "no reason"},
+		{"<!-- except: srun, which needs Slurm -->", "sh", "./heat", "no command has"},
+		{"<!-- except: srun, which needs Slurm -->", "sh", "srun ./heat\nfalse", "exit status 1"},
+		{"<!-- before: need 'a card' false -->", "sh", "true", "needs a card"},
 		{"<!-- output of: echo rank 1 -->", "text", "rank 2", "does not print"},
 		{"<!-- format: faults -->", "", "slow peer=db", "slow"},
 		{"<!-- format: schema -->", "sh", "-n many ./heat", "many"},

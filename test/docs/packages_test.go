@@ -2,8 +2,6 @@ package docs
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"go/importer"
 	"go/token"
 	"go/types"
@@ -24,8 +22,6 @@ var foreign = strings.Fields(`bufio bytes context crypto/tls crypto/x509 encodin
 
 // elsewhere names the module that requires a package which ours does not.
 var elsewhere = map[string]string{"google.golang.org/grpc": "examples/grpc", "github.com/nats-io/nats.go": "test/peers"}
-
-var errNoModule = errors.New("another module's requirements cannot be had")
 
 var notPublic = regexp.MustCompile(`^(cmd|examples|test)(/|$)|(^|/)internal(/|$)`)
 
@@ -95,8 +91,8 @@ func (l *library) fetch(importPath string) error {
 	}
 	// A module's archive leaves out the modules within it, and a user may be offline.
 	err := l.list(dir, importPath)
-	if err != nil && dir != "." && os.Getenv("CI") == "" {
-		return fmt.Errorf("%w: %w", errNoModule, err)
+	if err != nil && dir != "." {
+		return missing(err)
 	}
 	return err
 }

@@ -97,8 +97,24 @@ func runSpindle(ctx context.Context, dir string, env []string, args ...string) (
 	return stdout(cmd)
 }
 
+var errMissing = errors.New("this machine lacks something")
+
+// missing turns a failure into a reason to skip, except in CI, which has everything.
+func missing(err error) error {
+	if os.Getenv("CI") != "" {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errMissing, err)
+}
+
+// statusMissing is that of need, in testdata/scenes/prelude.sh.
+const statusMissing = 77
+
 // runScript returns all that a script prints. It fails with its first command that does.
 func runScript(ctx context.Context, dir, script string) (string, error) {
+	if _, err := exec.LookPath("bash"); err != nil {
+		return "", missing(err)
+	}
 	if err := errors.Join(buildExamples(), buildSpindle()); err != nil {
 		return "", err
 	}
@@ -107,9 +123,19 @@ func runScript(ctx context.Context, dir, script string) (string, error) {
 			return "", err
 		}
 	}
+	// This hides all other jobs from the script. dir may be too long for a socket.
+	private, err := os.MkdirTemp(bin, "")
+	if err != nil {
+		return "", err
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	cmd := command(ctx, dir, "sh", "-ec", "exec 2>&1\n"+script)
-	cmd.Env = append(cmd.Env, "PATH="+bin+":"+os.Getenv("PATH"), "SCENES="+must(filepath.Abs("testdata/scenes")))
-	return stdout(cmd)
+	cmd := command(ctx, dir, "bash", "-c", `. "$SCENES/prelude.sh"`+"\n"+script)
+	cmd.Env = append(cmd.Env, "PATH="+bin+":"+os.Getenv("PATH"), "SPINDLE_JOB_DIR="+private,
+		"ROOT="+root, "SCENES="+must(filepath.Abs("testdata/scenes")))
+	out, err := stdout(cmd)
+	if cmd.ProcessState.ExitCode() == statusMissing {
+		err = missing(err)
+	}
+	return out, err
 }
