@@ -121,6 +121,8 @@ func (o *viewOptions) open(ctx context.Context) (*view.Handler, error) {
 	return view.Live(watchedJob(found)), nil
 }
 
+var errInterruptedEarly = errors.New("interrupted while the job was starting")
+
 // launch runs the schema's job, and serves on when that has ended by itself.
 func (o *viewOptions) launch(cmd *cobra.Command, listener net.Listener) (err error) {
 	plan := launcher.Plan{Grace: launcher.DefaultGrace}
@@ -144,12 +146,17 @@ func (o *viewOptions) launch(cmd *cobra.Command, listener net.Listener) (err err
 	}
 	var page *pageServer
 	outcome, err := launcher.Foreground(plan, func(id job.ID) error {
+		if len(interrupted) > 0 { // perhaps before the launcher listened for signals
+			return errInterruptedEarly
+		}
 		watched := watchedJob(observe.Job{ID: id.Compact(), Name: filepath.Base(o.schema), Launched: true})
 		watched.Trace = folder
 		page = servePage(cmd, listener, view.Live(watched))
 		return nil
 	})
 	switch {
+	case errors.Is(err, errInterruptedEarly):
+		return nil
 	case page == nil:
 		return err
 	case err != nil || len(interrupted) > 0:
