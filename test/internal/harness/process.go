@@ -66,12 +66,15 @@ func (sc Scene) startProcess(test, role string, env []string, output io.Writer, 
 		// a poller that later locked this thread would end it.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		err := cmd.Start()
-		started <- err
-		if err == nil {
-			p.err = cmd.Wait()
-			close(p.exited)
+		if err := cmd.Start(); err != nil {
+			started <- err
+			return
 		}
+		awaitExit := watchExit(cmd.Process.Pid)
+		started <- nil
+		awaitExit()
+		p.err = cmd.Wait()
+		close(p.exited)
 	}()
 	if err := <-started; err != nil {
 		ours.close()

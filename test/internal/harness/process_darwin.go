@@ -16,5 +16,8 @@ func diesWithParent() *unix.SysProcAttr {
 	return &unix.SysProcAttr{Setpgid: true}
 }
 
+// watchExit leaves the wait for a child's exit to its caller.
+func watchExit(int) (await func()) { return func() {} }
+
 // Isolate would make a command start in an empty network namespace.
 func Isolate(*exec.Cmd) error { return errors.New("only Linux has network namespaces") }
